@@ -1,0 +1,1 @@
+"""The cleanroom. It knows nothing of teams, entries or pages."""

@@ -1,0 +1,1 @@
+"""The site: intake, scoring, ranking and pages."""

@@ -1,0 +1,106 @@
+"""What every reader gives."""
+
+from dataclasses import dataclass, field
+from datetime import date
+from pathlib import Path
+
+from evaluation.suites.catalogue import Suite
+
+
+@dataclass(frozen=True)
+class Problem:
+    file: str
+    cause: str
+    remedy: str = ""
+
+    def __str__(self) -> str:
+        return " ".join(part for part in (self.file and f"{self.file}:", self.cause, self.remedy) if part)
+
+
+class Refusal(Exception):
+    """The upload cannot be scored. Holds every problem that was found."""
+
+    def __init__(self, *problems: Problem) -> None:
+        super().__init__("\n".join(map(str, problems)))
+        self.problems = list(problems)
+
+
+class ChoiceNeeded(Refusal):
+    """The upload holds several systems. Read it again with one of `choices` as `system`."""
+
+    def __init__(self, problem: Problem, choices: list[str]) -> None:
+        super().__init__(problem)
+        self.choices = choices
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A team's own result for one task: per-test `bits`, or else a bare `rate`."""
+
+    bits: bytes | None = None
+    index_digest: str = ""
+    """The `TestIndex` that gives the bits their meaning."""
+    index_size: int = 0
+    rate: float | None = None
+    official_rate: float | None = None
+    """What the official formula gives, where that differs."""
+    official_difference: str = ""
+    """Why it differs, in a sentence."""
+    error_code: str = ""
+
+
+@dataclass(frozen=True)
+class Pointer:
+    """A solution that is hosted elsewhere."""
+
+    url: str
+    sha256: str = ""
+
+
+@dataclass
+class TaskRun:
+    """Paths lead to regular files, in the upload's folder or the reader's scratch folder."""
+
+    claim: Claim | None = None
+    report: Path | None = None
+    """The team's `eval.json`, in UTF-8."""
+    solution: Path | None = None
+    pointer: Pointer | None = None
+    trajectory: Path | None = None
+    cost_usd: float | None = None
+    calls: float | None = None
+    tokens: float | None = None
+    note: str = ""
+    """What a reader of the entry should know about this task, such as which of several trials counts."""
+
+
+@dataclass
+class Manifest:
+    """What the upload says of itself. Blank where it is silent."""
+
+    submission_id: str = ""
+    model: str = ""
+    agent: str = ""
+    provider: str = ""
+    submitter: str = ""
+    affiliation: str = ""
+    open_weights: bool | None = None
+    open_scaffold: bool | None = None
+    source_url: str = ""
+    """Always http or https."""
+    source_commit: str = ""
+    harness_version: str = ""
+    run_date: date | None = None
+    limits: dict[str, float] = field(default_factory=dict)
+    """Any of `steps`, `seconds`, `command_seconds` and `cost_usd`, for each task."""
+
+
+@dataclass
+class Run:
+    suite: Suite
+    format: str
+    """For people, such as "Official run folder"."""
+    manifest: Manifest = field(default_factory=Manifest)
+    tasks: dict[str, TaskRun] = field(default_factory=dict)
+    """By the catalogue's task id. Only tasks with a claim, solution, pointer or trajectory."""
+    warnings: list[Problem] = field(default_factory=list)

@@ -1,0 +1,1 @@
+"""The scoring rule, ranking and statistics."""
