@@ -1,0 +1,1 @@
+"""Speed and size measurements. `make benchmark` runs them all."""
