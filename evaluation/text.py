@@ -1,0 +1,217 @@
+"""Text, JSON and YAML from strangers: decoded as people really save them, and loaded within limits."""
+
+import codecs
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any, Self
+
+import msgspec
+import yaml
+
+from evaluation.environment import KIB, MIB, format_bytes, from_environment, variable_name
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),  # starts like UTF-16's, so it comes first
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+    (codecs.BOM_UTF8, "utf-8-sig"),
+)
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},:'))
+_DEPTH_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+_SURROGATE = re.compile(r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE)
+
+
+class TextError(ValueError):
+    """The text cannot be read. The message gives the cause; the caller adds the file's name."""
+
+
+class PastLimit(TextError):
+    """The input is past a limit. The message names the setting."""
+
+
+@dataclass(frozen=True)
+class TextLimits:
+    """Each field is set by `CLEANROOM_MAX_<FIELD>`."""
+
+    config_bytes: int = 256 * KIB
+    json_bytes: int = 48 * MIB
+    json_values: int = 1_500_000
+    """Keys and values. A few bytes of JSON can stand for far more in memory."""
+    nesting: int = 64
+    alias_bytes: int = 64 * KIB
+    """How much text the aliases of one YAML file may stand for. 0 forbids aliases."""
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        return from_environment(cls, "MAX_")
+
+    def check(self, field: str, amount: int, what: str) -> None:
+        """Raise PastLimit if `amount` is more than the limit in `field`."""
+        limit = getattr(self, field)
+        if amount > limit:
+            shown = format_bytes(limit) if field.endswith("_bytes") else f"{limit:,}"
+            raise PastLimit(f"{what} is past the limit of {shown} ({variable_name(field, 'MAX_')}).")
+
+
+def encoding_of(head: bytes) -> str:
+    """From a file's first bytes: its byte-order mark, or the zeros that UTF-16 puts beside ASCII."""
+    for mark, encoding in _MARKS:
+        if head.startswith(mark):
+            return encoding
+    zeros = [byte == 0 for byte in head[:4]]
+    if zeros == [False, True, False, True]:
+        return "utf-16-le"
+    return "utf-16-be" if zeros == [True, False, True, False] else "utf-8"
+
+
+def decode_text(data: bytes) -> str:
+    """With no byte-order mark, and `\\n` for every line end. What is not Unicode is Windows-1252."""
+    text = _decode(data).lstrip("\ufeff")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def to_utf8(data: bytes) -> bytes:
+    """The same text with no byte-order mark. Bytes that have no sign of UTF-16 or UTF-32 are not checked."""
+    return data if encoding_of(data) == "utf-8" else _decode(data).lstrip("\ufeff").encode()
+
+
+def _decode(data: bytes) -> str:
+    encoding = encoding_of(data)
+    try:
+        return data.decode(encoding)
+    except UnicodeDecodeError as error:
+        if encoding == "utf-8":
+            return data.decode("cp1252", errors="replace")
+        raise TextError(f"The text is not valid {error.encoding.upper()} at byte {error.start}.") from error
+
+
+def load_json(data: bytes | str, limits: TextLimits | None = None) -> Any:
+    """Any JSON value. `NaN` and `Infinity` load as floats, so check numbers before using them."""
+    limits = limits or TextLimits.from_environment()
+    limits.check("json_bytes", len(data), "The size of the JSON")
+    data = data.encode(errors="replace") if isinstance(data, str) else to_utf8(data)
+    check_json_shape(data, limits)
+    try:
+        return msgspec.json.decode(data)
+    except (ValueError, RecursionError):
+        return _load_loose_json(data)
+
+
+def _load_loose_json(data: bytes) -> Any:
+    """Python's parser takes all that Python writes, and says on which line anything else goes wrong."""
+    text = _SURROGATE.sub(lambda match: r"\ufffd" if match[1] else match[0], _decode(data))
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        if not text.strip():
+            raise TextError("The file is empty.") from None
+        if error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated"):
+            raise TextError(f"The JSON is cut off at line {error.lineno}.") from None
+        place = f"line {error.lineno}, column {error.colno}"
+        raise TextError(f"This is not valid JSON: {error.msg.removesuffix(' at')} at {place}.") from None
+    except (ValueError, RecursionError) as error:
+        raise TextError("The JSON holds a number too long or a value too deep to read.") from error
+
+
+def check_json_shape(data: bytes, limits: TextLimits) -> None:
+    """Refuse UTF-8 JSON that is too deep or holds too many values, without building any of them."""
+    depth = values = 0
+    for structure in _json_structure(data):
+        values += len(structure) - structure.count(b"]") - structure.count(b"}")
+        limits.check("json_values", values, "The number of values in the JSON")
+        steps = memoryview(structure.translate(_DEPTH_STEPS, b",:")).cast("b")
+        depths = list(accumulate(steps, initial=depth))
+        limits.check("nesting", max(depths), "The nesting of the JSON")
+        depth = max(depths[-1], 0)
+
+
+def _json_structure(data: bytes) -> Iterator[bytes]:
+    """The brackets, commas and colons that stand outside strings, a piece at a time."""
+    if b"\\" in data:
+        data = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    in_string = 0
+    for start in range(0, len(data), MIB):
+        marks = data[start : start + MIB].translate(None, _NOT_STRUCTURE)
+        parts = marks.replace(b'""', b"").split(b'"')
+        yield b"".join(parts[in_string::2])
+        in_string = (in_string + len(parts) - 1) % 2
+
+
+def load_yaml(data: bytes | str, limits: TextLimits | None = None, *, as_text: bool = False) -> Any:
+    """One YAML document of plain values. With `as_text`, every scalar stays the string that was typed."""
+    limits = limits or TextLimits.from_environment()
+    limits.check("config_bytes", len(data), "The size of the file")
+    text = data if isinstance(data, str) else decode_text(data)
+    try:
+        _check_yaml_shape(text, limits)
+        return yaml.load(text, _TextLoader if as_text else _ValueLoader)
+    except TextError:
+        raise
+    except yaml.MarkedYAMLError as error:
+        line = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise TextError(f"This is not valid YAML: {error.problem}{line}.") from None
+    except Exception as error:  # a bad date or tag makes PyYAML raise almost anything
+        raise TextError(f"This is not valid YAML: {str(error).partition(chr(10))[0][:200]}.") from error
+
+
+def _check_yaml_shape(text: str, limits: TextLimits) -> None:
+    """Measure the document as it would be with every alias written out."""
+    anchors: dict[str | None, tuple[int, int]] = {}  # the size and height of each finished node
+    open_nodes: list[tuple[str | None, int]] = []  # the anchor of each, and the size before it
+    heights = [0]
+    size = aliased = 0
+    for event in yaml.parse(text, _TextLoader):
+        height = 0
+        if isinstance(event, yaml.CollectionStartEvent):
+            open_nodes.append((event.anchor, size))
+            heights.append(0)
+            size += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = open_nodes.pop()
+            height = heights.pop() + 1
+            anchors[anchor] = (size - before, height)
+        elif isinstance(event, yaml.ScalarEvent):
+            anchors[event.anchor] = (len(event.value) + 1, 0)
+            size += len(event.value) + 1
+        elif isinstance(event, yaml.AliasEvent):
+            if event.anchor not in anchors:
+                raise TextError(f"The YAML alias *{event.anchor} names nothing that ends before it.")
+            added, height = anchors[event.anchor]
+            size, aliased = size + added, aliased + added
+            limits.check("alias_bytes", aliased, "What the YAML aliases stand for")
+        heights[-1] = max(heights[-1], height)
+        limits.check("nesting", len(open_nodes) + height, "The nesting of the YAML")
+
+
+def _refuse_repeated_keys(node: yaml.MappingNode) -> None:
+    seen = set()
+    for key, _ in node.value:
+        if isinstance(key, yaml.ScalarNode):
+            if key.value in seen:
+                line = key.start_mark.line + 1
+                raise TextError(f"The key {key.value[:80]!r} is given twice, again at line {line}.")
+            seen.add(key.value)
+
+
+class _TextLoader(yaml.BaseLoader):
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node = super().compose_mapping_node(anchor)
+        _refuse_repeated_keys(node)
+        return node
+
+    def construct_scalar(self, node: Any) -> str:
+        # An escape such as "\ud800" gives text that cannot be stored.
+        return (
+            str(super().construct_scalar(node)).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        )
+
+
+class _ValueLoader(yaml.SafeLoader):
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node = super().compose_mapping_node(anchor)
+        _refuse_repeated_keys(node)
+        return node
