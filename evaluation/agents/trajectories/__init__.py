@@ -1,0 +1,41 @@
+"""Reads the logs of mini-swe-agent, ATIF agents, Claude Code and Codex into one type."""
+
+from .masking import mask_chunks, mask_file, mask_text
+from .model import (
+    Action,
+    EditFile,
+    InsertText,
+    Patch,
+    ReadOnly,
+    Replacement,
+    Shell,
+    Step,
+    Trajectory,
+    TrajectoryError,
+    Unreplayable,
+    WebRequest,
+    WriteFile,
+)
+from .reader import looks_like_trajectory, parse_trajectory, read_trajectory
+
+__all__ = [
+    "Action",
+    "EditFile",
+    "InsertText",
+    "Patch",
+    "ReadOnly",
+    "Replacement",
+    "Shell",
+    "Step",
+    "Trajectory",
+    "TrajectoryError",
+    "Unreplayable",
+    "WebRequest",
+    "WriteFile",
+    "looks_like_trajectory",
+    "mask_chunks",
+    "mask_file",
+    "mask_text",
+    "parse_trajectory",
+    "read_trajectory",
+]

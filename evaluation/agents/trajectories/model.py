@@ -1,0 +1,200 @@
+"""What an agent did, whichever program recorded it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal
+
+Source = Literal["system", "user", "agent"]
+
+
+class TrajectoryError(Exception):
+    """The file cannot be read as a trajectory."""
+
+    def __init__(self, file: str, cause: str) -> None:
+        super().__init__(f"{file}: {cause}")
+        self.file = file
+        self.cause = cause
+
+
+@dataclass(kw_only=True)
+class Action:
+    """One tool call and its result. Always one of the subclasses below."""
+
+    kind: ClassVar[str]
+
+    tool: str = ""
+    """The tool's name in the log."""
+    output: str | None = None
+    """None where no result was recorded."""
+    exit_code: int | None = None
+    failed: bool = False
+    """The tool reported an error. A file tool that failed changed nothing."""
+
+    @property
+    def text(self) -> str:
+        """The call as a person would read it."""
+        raise NotImplementedError
+
+
+@dataclass(kw_only=True)
+class Shell(Action):
+    kind = "shell"
+
+    command: str
+    folder: str = ""
+    """Where it started, if the log says."""
+
+    @property
+    def text(self) -> str:
+        return self.command
+
+
+@dataclass(kw_only=True)
+class WriteFile(Action):
+    kind = "write"
+
+    path: str
+    content: str
+
+    @property
+    def text(self) -> str:
+        return f"{self.path}\n{self.content}"
+
+
+@dataclass(frozen=True)
+class Replacement:
+    old: str
+    new: str
+    everywhere: bool = False
+
+
+@dataclass(kw_only=True)
+class EditFile(Action):
+    kind = "edit"
+
+    path: str
+    replacements: list[Replacement]
+
+    @property
+    def text(self) -> str:
+        lines = [self.path]
+        for replacement in self.replacements:
+            lines += [f"-{line}" for line in replacement.old.splitlines()]
+            lines += [f"+{line}" for line in replacement.new.splitlines()]
+        return "\n".join(lines)
+
+
+@dataclass(kw_only=True)
+class InsertText(Action):
+    kind = "insert"
+
+    path: str
+    after_line: int
+    content: str
+
+    @property
+    def text(self) -> str:
+        return f"{self.path}, after line {self.after_line}\n{self.content}"
+
+
+@dataclass(kw_only=True)
+class Patch(Action):
+    """A patch in Codex's `*** Begin Patch` language."""
+
+    kind = "patch"
+
+    patch: str
+    folder: str = ""
+
+    @property
+    def text(self) -> str:
+        return self.patch
+
+
+@dataclass(kw_only=True)
+class ReadOnly(Action):
+    """A call that changes no file, so a replay can skip it."""
+
+    kind = "read"
+
+    arguments: str = ""
+    path: str = ""
+    """The file that it read, if it names one."""
+
+    @property
+    def text(self) -> str:
+        return self.arguments
+
+
+@dataclass(kw_only=True)
+class WebRequest(ReadOnly):
+    kind = "web"
+
+    target: str
+    """An address, or the words searched for."""
+
+
+@dataclass(kw_only=True)
+class Unreplayable(Action):
+    """A call that may have changed files in a way that the log does not let us repeat."""
+
+    kind = "other"
+
+    reason: str
+    arguments: str = ""
+
+    @property
+    def text(self) -> str:
+        return self.arguments
+
+
+@dataclass
+class Step:
+    """One message. Only the agent's have reasoning and actions."""
+
+    source: Source
+    message: str = ""
+    reasoning: str = ""
+    actions: list[Action] = field(default_factory=list)
+    number: int = 0
+    """Its position, from 1. Findings, replays and links all name a step by it."""
+
+
+@dataclass
+class Trajectory:
+    """Text is blank and figures are None where the log is silent. Nothing here is masked."""
+
+    format: str
+    """For people, such as "mini-swe-agent" or "ATIF-v1.7"."""
+    steps: list[Step] = field(default_factory=list)
+    task: str = ""
+    """As the file itself names it, in canonical form. Not checked against any catalogue."""
+    model: str = ""
+    agent: str = ""
+    cost_usd: float | None = None
+    calls: int | None = None
+    input_tokens: int | None = None
+    """Cached tokens included."""
+    output_tokens: int | None = None
+    limits: dict[str, float] = field(default_factory=dict)
+    """Any of `steps`, `seconds`, `command_seconds` and `cost_usd`."""
+    exit_status: str = ""
+    workspace: str = ""
+    """The folder in which the agent started."""
+    keeps_shell: bool = False
+    """Whether a `cd` or a variable lasts from one command to the next."""
+    warnings: list[str] = field(default_factory=list)
+    """What is missing from this record, such as damaged lines or a continuation in another file."""
+
+    @property
+    def tokens(self) -> int | None:
+        if self.input_tokens is None and self.output_tokens is None:
+            return None
+        return (self.input_tokens or 0) + (self.output_tokens or 0)
+
+    @property
+    def command_count(self) -> int:
+        return sum(isinstance(action, Shell) for _, action in self.actions())
+
+    def actions(self) -> Iterator[tuple[Step, Action]]:
+        return ((step, action) for step in self.steps for action in step.actions)

@@ -1,0 +1,105 @@
+"""Reads fields of a stranger's JSON: a value of the wrong type counts as absent."""
+
+import json
+import re
+from collections.abc import Iterable
+from typing import Any
+
+Record = dict[str, Any]
+
+_LARGEST_FIGURE = 1e12
+_DEEPEST_CONTENT = 4
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def dig(value: object, *keys: str) -> object:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def record(value: object, *keys: str) -> Record:
+    found = dig(value, *keys)
+    return found if isinstance(found, dict) else {}
+
+
+def records(value: object, *keys: str) -> list[Record]:
+    found = dig(value, *keys)
+    return [item for item in found if isinstance(item, dict)] if isinstance(found, list) else []
+
+
+def string(value: object, *keys: str) -> str:
+    found = dig(value, *keys)
+    if not isinstance(found, str):
+        return ""
+    # JSON can hold half a surrogate pair, which no page or database can.
+    return found if found.isascii() else _SURROGATE.sub("\ufffd", found)
+
+
+def figure(value: object, *keys: str) -> float | None:
+    """A cost or a count: never negative, infinite or absurd."""
+    found = dig(value, *keys)
+    if isinstance(found, str) and re.fullmatch(r"[0-9]{1,12}(\.[0-9]{1,20})?", found.strip()):
+        found = float(found)
+    if isinstance(found, bool) or not isinstance(found, int | float):
+        return None
+    return float(found) if 0 <= found <= _LARGEST_FIGURE else None
+
+
+def count(value: object, *keys: str) -> int | None:
+    found = figure(value, *keys)
+    return None if found is None else int(found)
+
+
+def exit_code(value: object, *keys: str) -> int | None:
+    found = dig(value, *keys)
+    if isinstance(found, str) and re.fullmatch(r"-?[0-9]{1,9}", found):
+        return int(found)
+    if isinstance(found, bool) or not isinstance(found, int | float) or not abs(found) < 2**31:
+        return None
+    return int(found)
+
+
+def first(*figures: Any) -> Any:
+    return next((found for found in figures if found is not None), None)
+
+
+def total(figures: Iterable[Any]) -> Any:
+    """The sum of the figures that are known, or None if none is."""
+    known = [found for found in figures if found is not None]
+    return sum(known) if known else None
+
+
+def content_text(content: object, depth: int = 0) -> str:
+    """The text of a message that is a string or a list of typed parts."""
+    if isinstance(content, str) or depth > _DEEPEST_CONTENT:
+        return string(content)
+    if isinstance(content, list):
+        return join(*(content_text(part, depth + 1) for part in content), separator="\n")
+    kind = string(content, "type")
+    if "image" in kind or "audio" in kind:
+        return "[image]" if "image" in kind else "[audio]"
+    return string(content, "text") or string(content, "refusal")
+
+
+def join(*parts: str, separator: str = "\n\n") -> str:
+    return separator.join(part for part in parts if part)
+
+
+def embedded(value: object) -> Record | None:
+    """An object, or the object that a string holds as JSON."""
+    if isinstance(value, str) and value.lstrip().startswith("{"):
+        try:
+            value = json.loads(value, strict=False)
+        except (ValueError, RecursionError):
+            return None
+    return value if isinstance(value, dict) else None
+
+
+def as_text(value: object) -> str:
+    if value is None or isinstance(value, str):
+        return string(value)
+    try:
+        return string(json.dumps(value, ensure_ascii=False))
+    except (ValueError, RecursionError):
+        return "[nested too deeply to show]"
