@@ -1,0 +1,27 @@
+"""Agent configurations, read as data from a stranger. Never imports mini-swe-agent or LiteLLM."""
+
+from evaluation.agents.config.models import price_is_known
+from evaluation.agents.config.reader import read_config
+from evaluation.agents.config.tasks import choose_tasks
+from evaluation.agents.config.types import (
+    AgentConfig,
+    Choices,
+    ConfigProblem,
+    ConfigRefused,
+    Limits,
+    Model,
+    TaskChoice,
+)
+
+__all__ = [
+    "AgentConfig",
+    "Choices",
+    "ConfigProblem",
+    "ConfigRefused",
+    "Limits",
+    "Model",
+    "TaskChoice",
+    "choose_tasks",
+    "price_is_known",
+    "read_config",
+]

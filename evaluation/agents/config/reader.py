@@ -1,0 +1,99 @@
+"""From a file, the form's choices, or both, to one configuration."""
+
+import re
+from typing import Any
+
+from evaluation.agents.config.draft import Draft
+from evaluation.agents.config.harbor import is_harbor, read_harbor
+from evaluation.agents.config.mini import read_mini
+from evaluation.agents.config.models import resolve_model
+from evaluation.agents.config.section import Findings, Section
+from evaluation.agents.config.types import AgentConfig, Choices, ConfigProblem, ConfigRefused, Limits
+from evaluation.agents.settings import AgentSettings
+from evaluation.text import TextError, TextLimits, decode_text, load_json, load_yaml
+
+_MOST_PROBLEMS = 100
+
+
+def read_config(
+    data: bytes | None, choices: Choices | None = None, settings: AgentSettings | None = None
+) -> AgentConfig:
+    """Raises ConfigRefused with every problem at once."""
+    settings = settings or AgentSettings.from_environment()
+    findings = Findings()
+    draft = Draft()
+    if data is not None:
+        values = _load(data)
+        draft = (read_harbor if is_harbor(values) else read_mini)(Section(values, findings))
+    _apply(choices or Choices(), draft, findings)
+    model = resolve_model(draft, settings, findings)
+    limits = _limits(draft, settings, findings)
+    if findings.problems:
+        raise ConfigRefused(*findings.problems[:_MOST_PROBLEMS])
+    return AgentConfig(
+        model=model,
+        limits=limits,
+        templates=draft.templates,
+        variables=draft.variables,
+        format_errors=AgentConfig().format_errors if draft.format_errors is None else draft.format_errors,
+        tasks=draft.tasks,
+        notes=[*findings.notes, "The cleanroom rules are added to the system prompt."],
+    )
+
+
+def _load(data: bytes) -> dict[Any, Any]:
+    try:
+        TextLimits.from_environment().check("config_bytes", len(data), "The size of the file")
+        values = _parse(decode_text(data))
+    except TextError as error:
+        raise ConfigRefused(ConfigProblem("", str(error))) from None
+    if not isinstance(values, dict) or not values:
+        cause = "This is neither a mini-swe-agent YAML nor a Harbor job configuration: it has no keys."
+        raise ConfigRefused(ConfigProblem("", cause))
+    return values
+
+
+def _parse(text: str) -> Any:
+    try:
+        return load_yaml(text)
+    except TextError:
+        if not text.lstrip().startswith("{"):
+            raise
+        return load_json(text)  # JSON that is indented with tabs is not YAML
+
+
+def _apply(choices: Choices, draft: Draft, findings: Findings) -> None:
+    if choices.model:
+        if draft.model and draft.model != choices.model:
+            findings.notes.append(f"{draft.model_key}: Overridden by the model that was given with the file.")
+        draft.model, draft.model_key = choices.model, "model"
+    if choices.endpoint:
+        draft.endpoint, draft.endpoint_key = choices.endpoint, "endpoint"
+    if choices.reasoning_effort:
+        draft.parameters["reasoning_effort"] = choices.reasoning_effort
+    effort = draft.parameters.get("reasoning_effort", "high")
+    if not isinstance(effort, str) or not re.fullmatch(r"[a-z]{1,12}", effort):
+        findings.refuse("reasoning_effort", "Expected one word, such as `low` or `high`.")
+    draft.steps = choices.steps or draft.steps
+    draft.seconds = choices.seconds or draft.seconds
+    draft.cost_usd = choices.cost_usd or draft.cost_usd
+
+
+def _limits(draft: Draft, settings: AgentSettings, findings: Findings) -> Limits:
+    def capped(asked: int | None, usual: int, most: int, unit: str) -> int:
+        if asked is None:
+            return min(usual, most)
+        if not 0 < asked <= most:  # to mini-swe-agent, 0 means no limit
+            findings.notes.append(f"The server allows at most {most:,} {unit}, and uses that limit.")
+            return most
+        return asked
+
+    usual = Limits()
+    return Limits(
+        steps=capped(draft.steps, usual.steps, settings.max_steps, "steps a task"),
+        seconds=capped(draft.seconds, usual.seconds, settings.max_seconds, "seconds a task"),
+        command_seconds=capped(
+            draft.command_seconds, usual.command_seconds, settings.max_command_seconds, "seconds a command"
+        ),
+        cost_usd=draft.cost_usd or None,
+    )

@@ -1,0 +1,75 @@
+"""A Python process that inherits none of the server's environment, spoken to in lines of JSON."""
+
+import contextlib
+import os
+import selectors
+import subprocess
+import sys
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+
+
+class HelperEnded(Exception):
+    """The process has gone, or no longer makes sense."""
+
+
+class HelperProcess:
+    """Runs `module`. Its standard error is dropped, because a library may print a key there."""
+
+    def __init__(self, module: str, environment: Mapping[str, str], folder: Path = Path("/")) -> None:
+        search_path = [Path(__file__).resolve().parents[2], *(Path(p).resolve() for p in sys.path if p)]
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", module],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            cwd=folder,
+            env={**environment, "PYTHONPATH": os.pathsep.join(map(str, search_path)), "PYTHONUTF8": "1"},
+        )
+        assert self._process.stdin and self._process.stdout
+        self._input, self._output = self._process.stdin, self._process.stdout
+        self._unread = bytearray()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def send(self, message: object) -> None:
+        try:
+            self._input.write(msgspec.json.encode(message) + b"\n")
+            self._input.flush()
+        except OSError as error:
+            raise HelperEnded from error
+
+    def receive(self, seconds: float) -> Any:
+        """The next message, or None if it does not come in time."""
+        deadline = time.monotonic() + seconds
+        searched = 0
+        with selectors.DefaultSelector() as selector:
+            selector.register(self._output, selectors.EVENT_READ)
+            while (end := self._unread.find(b"\n", searched)) < 0:
+                searched = len(self._unread)
+                if not selector.select(max(deadline - time.monotonic(), 0)):
+                    return None
+                if not (data := os.read(self._output.fileno(), 1 << 20)):
+                    raise HelperEnded
+                self._unread += data
+        line = self._unread[:end]
+        del self._unread[: end + 1]
+        try:
+            return msgspec.json.decode(line)
+        except msgspec.DecodeError as error:
+            raise HelperEnded from error
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        self._output.close()
+        with contextlib.suppress(OSError):
+            self._input.close()
