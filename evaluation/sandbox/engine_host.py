@@ -1,0 +1,101 @@
+"""What the machine offers for setting up a sandbox: its distribution, its packages and a cache."""
+
+import os
+import platform
+import shutil
+import subprocess
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from evaluation.environment import from_environment
+
+Progress = Callable[[str], None]
+
+
+class SetupError(Exception):
+    """A step of setting up the sandbox failed. The message says what to do about it."""
+
+
+@dataclass(frozen=True)
+class HostSettings:
+    private_engine: bool = True
+    """Start an engine of our own where none answers."""
+    install_packages: bool = True
+    """Install Docker and mmdebstrap with apt where they are needed and absent."""
+    cache_dir: str = ""
+
+
+def quietly(message: str) -> None:
+    """The `Progress` of a caller that shows none."""
+
+
+def cache_dir() -> Path:
+    """Holds what is slow to make and safe to delete, shared by every data folder."""
+    if chosen := from_environment(HostSettings).cache_dir:
+        folder = Path(chosen).expanduser().resolve()
+    else:
+        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "cleanroom-leaderboard"
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def distribution() -> str | None:
+    """`debian` or `ubuntu`, and None anywhere else."""
+    try:
+        name = platform.freedesktop_os_release()["ID"]
+    except OSError:
+        return None
+    return name if name in ("debian", "ubuntu") else None
+
+
+def is_apt_root() -> bool:
+    return os.geteuid() == 0 and distribution() is not None
+
+
+def find_program(name: str) -> str | None:
+    return shutil.which(name, path=system_path())
+
+
+def system_path() -> str:
+    """Root's PATH lacks the sbin folders under cron, and after a plain `su`."""
+    return os.pathsep.join([os.environ.get("PATH", os.defpath), "/usr/sbin", "/sbin"])
+
+
+def run(command: Sequence[str], *, cwd: Path | None = None, check: bool = True, **environment: str) -> str:
+    """Run a set-up command and return what it printed."""
+    process = subprocess.Popen(
+        command,
+        cwd=cwd,
+        env=os.environ | {"LC_ALL": "C", "PATH": system_path()} | environment,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        errors="replace",
+    )
+    try:
+        output, errors = process.communicate()
+    except BaseException:
+        process.terminate()  # not killed: mmdebstrap has mounts to undo
+        process.communicate()
+        raise
+    if check and process.returncode:
+        last_lines = "\n".join((errors or output).strip().splitlines()[-8:])
+        raise SetupError(f"{Path(command[0]).name} failed with status {process.returncode}:\n{last_lines}")
+    return output
+
+
+def require_program(program: str, package: str, progress: Progress) -> str:
+    """The program's path, after installing its package if that is needed and allowed."""
+    if found := find_program(program):
+        return found
+    if not (is_apt_root() and from_environment(HostSettings).install_packages):
+        raise SetupError(f"`{program}` is not installed. Install it with `apt-get install {package}`.")
+    progress(f"Installing {package} with apt")
+    run(["apt-get", "update"], check=False)  # an unrelated source may be broken
+    options = ["--yes", "--no-install-recommends", "-o", "DPkg::Lock::Timeout=300"]
+    run(["apt-get", "install", *options, package], DEBIAN_FRONTEND="noninteractive")
+    if found := find_program(program):
+        return found
+    raise SetupError(f"The package {package} is installed, but `{program}` is not on the PATH.")

@@ -1,0 +1,69 @@
+"""Builds the practice tasks' images, and records their expected outputs from the references."""
+
+from pathlib import Path
+
+from docker import DockerClient
+from filelock import FileLock
+
+from evaluation.sandbox.engine_host import Progress, cache_dir, quietly
+from evaluation.suites.catalogue import Suite, read_suite
+from evaluation.suites.practice.base import download_packages, ensure_base_image
+from evaluation.suites.practice.containers import commit, execute, has_image, scratch_container, write_files
+from evaluation.suites.practice.folder import Recording, has_tests, write_catalogue, write_tests
+from evaluation.suites.practice.packing import pack_compressed
+from evaluation.suites.practice.programs import Program, programs
+from evaluation.suites.practice.recipe import CLEANROOM
+
+_HASH_LABEL = "cleanroom.practice.reference-sha256"
+
+
+def prepare(folder: Path, client: DockerClient, progress: Progress = quietly) -> Suite:
+    """Make the suite in `folder` ready to run on this engine. Only what is missing is made."""
+    write_catalogue(folder)
+    if _without_image(client):
+        _build_images(client, progress)
+    with FileLock(folder / ".recording.lock"):
+        for number, program in enumerate(programs(), 1):
+            reference_hash = client.images.get(program.image).labels[_HASH_LABEL]
+            recording = Recording(program.tests_fingerprint, reference_hash)
+            if not has_tests(folder, program, recording):
+                progress(f"Recording the tests of {program.name} ({number} of {len(programs())})")
+                write_tests(folder, program, recording, _record(client, program))
+    return read_suite(folder)
+
+
+def _without_image(client: DockerClient) -> list[Program]:
+    return [program for program in programs() if not has_image(client, program.image)]
+
+
+def _build_images(client: DockerClient, progress: Progress) -> None:
+    base = ensure_base_image(client, progress)
+    progress("Fetching the practice programs")
+    with FileLock(cache_dir() / "practice-images.lock"):
+        if not (missing := _without_image(client)):
+            return
+        packages = download_packages(client, sorted({program.package for program in missing}))
+        for number, program in enumerate(missing, 1):
+            progress(f"Building the image of {program.name} ({number} of {len(missing)})")
+            _build_image(client, base, program, packages[program.package])
+
+
+def _build_image(client: DockerClient, base: str, program: Program, package: bytes) -> None:
+    script = CLEANROOM.format(
+        name=program.name, package=program.package, binary=program.binary, manual=program.manual
+    )
+    with scratch_container(client, base) as container:
+        write_files(container, "/tmp/task", {"package.deb": package, "README.md": program.readme.encode()})
+        reference_hash = execute(container, script).split()[0].decode()
+        commit(container, program.image, [f"LABEL {_HASH_LABEL}={reference_hash}", 'CMD ["bash"]'])
+
+
+def _record(client: DockerClient, program: Program) -> dict[str, bytes]:
+    archives = {}
+    with scratch_container(client, program.image) as container:
+        for branch in program.branches:
+            files = program.branch_files(branch)
+            write_files(container, "/workspace", files)
+            expected = execute(container, "python3 /workspace/eval/tests/recorded.py")
+            archives[branch] = pack_compressed(files | {"eval/tests/expected.json": expected})
+    return archives

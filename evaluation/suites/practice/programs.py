@@ -1,0 +1,89 @@
+"""The practice programs and their hidden cases, as listed in `tasks/<name>.yaml`."""
+
+import shlex
+from functools import cache
+from pathlib import Path
+
+import msgspec
+import yaml
+
+from evaluation.suites.practice.recipe import BASE_IMAGE, CLEANROOM, README, REPOSITORY, fingerprint
+
+_HERE = Path(__file__).parent
+_YAML_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+# Stands where an official id has a commit. Changing it makes new tasks, and orphans stored results.
+_EDITION = "0000001"
+
+_RUN_SCRIPT = """\
+#!/bin/sh
+cd "$(dirname "$0")"
+# The cases are deterministic, so a rerun could only waste time.
+python3 -m pytest -c pytest.ini --junitxml=results.xml --timeout=30 --reruns=0 --tb=short -q tests
+"""
+_PYTEST_INI = "[pytest]\naddopts = -p no:cacheprovider\n"
+
+
+class Case(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    args: str = ""
+    stdin: str = ""
+
+
+class Program(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    name: str
+    summary: str
+    language: str
+    difficulty: str
+    package: str
+    binary: str
+    manual: str
+    branches: dict[str, dict[str, Case | str]]
+    """Each branch's cases by name. A string is a case's arguments."""
+    repository: str = ""
+    files: dict[str, str] = {}
+    """What every case finds in its working folder."""
+
+    @property
+    def task_id(self) -> str:
+        return f"debian__{self.name}.{_EDITION}"
+
+    @property
+    def readme(self) -> str:
+        return README.format(name=self.name, summary=self.summary, package=self.package)
+
+    @property
+    def image(self) -> str:
+        tag = fingerprint(BASE_IMAGE, CLEANROOM, self.readme, self.binary, self.manual)
+        return f"{REPOSITORY}/{self.task_id.replace('__', '_1776_')}:{tag}"
+
+    @property
+    def tests_fingerprint(self) -> str:
+        return fingerprint(self.image, *(repr(self.branch_files(branch)) for branch in self.branches))
+
+    def test_names(self, branch: str) -> list[str]:
+        return [f"tests.test_{branch}.test_{name}" for name in self.branches[branch]]
+
+    def branch_files(self, branch: str) -> dict[str, bytes]:
+        """A branch's archive, but for the outputs that are recorded from the reference."""
+        cases = {
+            n: Case(case) if isinstance(case, str) else case for n, case in self.branches[branch].items()
+        }
+        inputs = {
+            name: {"args": shlex.split(case.args), "stdin": case.stdin, "files": self.files}
+            for name, case in cases.items()
+        }
+        tests = "".join(f"\n\ndef test_{name}():\n    check({name!r})\n" for name in cases)
+        return {
+            "eval/run.sh": _RUN_SCRIPT.encode(),
+            "eval/pytest.ini": _PYTEST_INI.encode(),
+            "eval/tests/cases.json": msgspec.json.format(msgspec.json.encode(inputs)),
+            "eval/tests/recorded.py": (_HERE / "recorded.py").read_bytes(),
+            f"eval/tests/test_{branch}.py": f"from recorded import check\n{tests}".encode(),
+        }
+
+
+@cache
+def programs() -> tuple[Program, ...]:
+    return tuple(
+        msgspec.convert({"name": path.stem, **yaml.load(path.read_bytes(), _YAML_LOADER)}, Program)
+        for path in sorted((_HERE / "tasks").glob("*.yaml"))
+    )

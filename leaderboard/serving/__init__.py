@@ -1,0 +1,1 @@
+"""`serve`, and the commands that prepare and use the sandbox."""
