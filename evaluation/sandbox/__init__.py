@@ -1,0 +1,1 @@
+"""Docker, and every limit."""

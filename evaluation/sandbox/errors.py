@@ -15,3 +15,16 @@ class TaskUnavailable(SandboxUnavailable):
 
 class Cancelled(Exception):
     """The caller asked for the work to stop."""
+
+
+class HostFull(SandboxUnavailable):
+    """The engine's disk is nearly full, so a failure may not be the solution's."""
+
+
+class LimitExceeded(Exception):
+    """The work in a container passed a limit. Unlike the errors above, this is its own doing."""
+
+    def __init__(self, limit: str, message: str) -> None:
+        super().__init__(message)
+        self.limit = limit
+        """One of time, memory, process, disk and output."""
