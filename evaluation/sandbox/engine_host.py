@@ -3,8 +3,10 @@
 import os
 import platform
 import shutil
+import signal
 import subprocess
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -62,8 +64,15 @@ def system_path() -> str:
     return os.pathsep.join([os.environ.get("PATH", os.defpath), "/usr/sbin", "/sbin"])
 
 
-def run(command: Sequence[str], *, cwd: Path | None = None, check: bool = True, **environment: str) -> str:
-    """Run a set-up command and return what it printed."""
+def run(
+    command: Sequence[str],
+    *,
+    cwd: Path | None = None,
+    check: bool = True,
+    must_finish: bool = False,
+    **environment: str,
+) -> str:
+    """Run a set-up command and return what it printed. An interruption waits for it to end."""
     process = subprocess.Popen(
         command,
         cwd=cwd,
@@ -73,11 +82,13 @@ def run(command: Sequence[str], *, cwd: Path | None = None, check: bool = True, 
         stderr=subprocess.PIPE,
         text=True,
         errors="replace",
+        start_new_session=True,
     )
     try:
         output, errors = process.communicate()
     except BaseException:
-        process.terminate()  # not killed: mmdebstrap has mounts to undo
+        if not must_finish:
+            signal_group(process.pid, signal.SIGTERM)  # not killed: mmdebstrap has mounts to undo
         process.communicate()
         raise
     if check and process.returncode:
@@ -86,16 +97,26 @@ def run(command: Sequence[str], *, cwd: Path | None = None, check: bool = True, 
     return output
 
 
-def require_program(program: str, package: str, progress: Progress) -> str:
-    """The program's path, after installing its package if that is needed and allowed."""
+def signal_group(leader: int, number: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):  # macOS refuses to signal a group of zombies
+        os.killpg(leader, number)
+
+
+def require_program(program: str, package: str, progress: Progress, extras: Sequence[str] = ()) -> str:
+    """The program's path, after installing its package if that is needed and allowed.
+
+    Those of `extras` that the package recommends are installed with it.
+    """
     if found := find_program(program):
         return found
     if not (is_apt_root() and from_environment(HostSettings).install_packages):
         raise SetupError(f"`{program}` is not installed. Install it with `apt-get install {package}`.")
     progress(f"Installing {package} with apt")
     run(["apt-get", "update"], check=False)  # an unrelated source may be broken
-    options = ["--yes", "--no-install-recommends", "-o", "DPkg::Lock::Timeout=300"]
-    run(["apt-get", "install", *options, package], DEBIAN_FRONTEND="noninteractive")
+    relations = run(["apt-cache", "depends", package], check=False)
+    packages = [package, *(extra for extra in extras if f"Recommends: {extra}\n" in relations)]
+    options = ["--yes", "--no-install-recommends", "-oDPkg::Lock::Timeout=300"]
+    run(["apt-get", "install", *options, *packages], must_finish=True, DEBIAN_FRONTEND="noninteractive")
     if found := find_program(program):
         return found
     raise SetupError(f"The package {package} is installed, but `{program}` is not on the PATH.")

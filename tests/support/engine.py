@@ -1,9 +1,12 @@
 """A pytest plugin: the Docker engine, the base image and the prepared practice suite."""
 
-import docker
+import os
+
 import pytest
 
-from evaluation.sandbox.engine_host import cache_dir
+from evaluation.sandbox.engine import configured_host
+from evaluation.sandbox.engine_host import cache_dir, find_program
+from evaluation.sandbox.engine_private import PrivateEngine, answers, client_for
 from evaluation.suites.practice.base import ensure_base_image
 from evaluation.suites.practice.prepare import prepare
 from tests.support.needs import missing
@@ -11,11 +14,10 @@ from tests.support.needs import missing
 
 @pytest.fixture(scope="session")
 def docker_client():
-    try:
-        client = docker.from_env(timeout=300)
-        client.ping()
-    except (docker.errors.DockerException, OSError):
+    host = configured_host()
+    if not (host and answers(host)):
         missing("No Docker engine answers. `make test` starts one where it can.")
+    client = client_for(host)
     yield client
     client.close()
 
@@ -30,3 +32,22 @@ def base_image(docker_client):
 def practice_suite(docker_client):
     """The practice suite, ready to run. Its folder is shared and kept between runs: only read it."""
     return prepare(cache_dir() / "practice-for-tests", docker_client)
+
+
+@pytest.fixture
+def own_engine(tmp_path):
+    """A running engine with no images, which the test may kill and start again."""
+    require_dockerd()
+    engine = PrivateEngine(tmp_path / "engine")
+    engine.start()
+    yield engine
+    engine.remove()
+
+
+def require_dockerd():
+    if os.geteuid() != 0 or not find_program("dockerd"):
+        missing("An engine of the test's own needs root and dockerd.")
+
+
+def copy_image(from_client, to_client, name):
+    to_client.images.load(from_client.api.get_image(name))
