@@ -114,8 +114,8 @@ class Counted:
         return TaskScore.of_counts(self.passed(bits), self.total)
 
 
-def pass_rates(passed: ArrayLike, total: ArrayLike) -> NDArray[np.float64]:
-    return np.asarray(np.divide(passed, np.maximum(total, 1)), dtype=np.float64)
+def pass_rate(passed: int, total: int) -> float:
+    return passed / total if total else 0.0
 
 
 def reaches(percent: int, passed: ArrayLike, total: ArrayLike, rate: ArrayLike) -> NDArray[np.bool_]:
@@ -148,7 +148,7 @@ class TaskScore:
 
     @classmethod
     def of_counts(cls, passed: int, total: int) -> Self:
-        return cls(float(pass_rates(passed, total)), passed, total)
+        return cls(pass_rate(passed, total), passed, total)
 
     @property
     def resolved(self) -> bool:

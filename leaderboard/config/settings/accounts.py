@@ -1,0 +1,3 @@
+"""Sign-up and sign-in."""
+
+AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]

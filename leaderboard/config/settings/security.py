@@ -1,0 +1,50 @@
+"""The secret key, hosts, TLS and mail."""
+
+import contextlib
+import os
+import secrets
+import tempfile
+from urllib.parse import urlsplit
+
+import environ
+
+from leaderboard.config.settings.environment import DATA_DIR, PRODUCTION, SITE_URL, deployment
+
+
+def _local_secret_key() -> str:
+    path = DATA_DIR / "secret-key"
+    if not path.exists():
+        # Linked into place whole, so that processes that start together agree on one key.
+        with tempfile.NamedTemporaryFile("w", dir=DATA_DIR) as draft, contextlib.suppress(FileExistsError):
+            draft.write(secrets.token_urlsafe(50))
+            draft.flush()
+            os.link(draft.name, path)
+    return path.read_text()
+
+
+SECRET_KEY = deployment.secret_key or _local_secret_key()
+SECRET_KEY_FALLBACKS = list(deployment.old_secret_keys)
+
+_site_host = urlsplit(SITE_URL).hostname
+ALLOWED_HOSTS = [*deployment.allowed_hosts, *([_site_host] if _site_host else [])]
+if not PRODUCTION:
+    ALLOWED_HOSTS += ["localhost", "127.0.0.1", "[::1]"]
+CSRF_TRUSTED_ORIGINS = [SITE_URL] if SITE_URL else []
+
+CLEANROOM_PROXY_COUNT = deployment.proxy_count
+SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https") if deployment.proxy_count else None
+SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PRODUCTION
+SECURE_HSTS_SECONDS = 365 * 24 * 3600 if PRODUCTION else 0
+SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = PRODUCTION
+
+_mail = environ.Env.email_url_config(deployment.email_url or "consolemail://")
+EMAIL_BACKEND = _mail["EMAIL_BACKEND"]
+EMAIL_FILE_PATH = "/" + _mail["EMAIL_FILE_PATH"].lstrip("/")
+EMAIL_HOST = _mail["EMAIL_HOST"] or "localhost"
+EMAIL_PORT = _mail["EMAIL_PORT"] or 25
+EMAIL_HOST_USER = _mail["EMAIL_HOST_USER"] or ""
+EMAIL_HOST_PASSWORD = _mail["EMAIL_HOST_PASSWORD"] or ""
+EMAIL_USE_TLS = _mail.get("EMAIL_USE_TLS", False)
+EMAIL_USE_SSL = _mail.get("EMAIL_USE_SSL", False)
+EMAIL_TIMEOUT = 20
+DEFAULT_FROM_EMAIL = deployment.email_from or f"Cleanroom Leaderboard <noreply@{_site_host or 'localhost'}>"

@@ -1,0 +1,1 @@
+"""Suites, entries and their results: intake, scoring and standings."""

@@ -1,0 +1,11 @@
+from importlib import import_module
+
+from django.apps import AppConfig
+
+
+class EntriesConfig(AppConfig):
+    name = "leaderboard.entries"
+
+    def ready(self) -> None:
+        # Every process that can send a task needs the configured Celery application.
+        import_module("leaderboard.config.celery")

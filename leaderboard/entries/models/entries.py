@@ -1,0 +1,180 @@
+"""An entry, its history and its scorecard."""
+
+import secrets
+from typing import Self
+
+import numpy as np
+from django.conf import settings
+from django.contrib.auth.models import AnonymousUser, User
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.text import slugify
+
+from leaderboard.entries.models.suites import Suite
+from leaderboard.scoring.cells import CELL, Cells
+from leaderboard.scoring.trust import Trust
+from leaderboard.teams.models import Team
+
+TRUST_CHOICES = [(trust.value, trust.value) for trust in Trust]
+NAME_LENGTH = 200
+
+
+def new_slug(name: str) -> str:
+    """The random end keeps a private entry's address unguessable, and clear of registry ids."""
+    return f"{slugify(name.replace('.', '-'))[:60].strip('-_') or 'entry'}-{secrets.token_hex(4)}"
+
+
+class EntryQuerySet(models.QuerySet["Entry"]):
+    def public(self) -> Self:
+        return self.filter(_PUBLIC)
+
+    def visible_to(self, user: User | AnonymousUser, team: Team | None = None) -> Self:
+        """What this user may see, or the holder of this team's token."""
+        if user.is_staff:
+            return self.all()
+        return self.filter(_PUBLIC | _owned(user, team))
+
+    def owned_by(self, user: User | AnonymousUser, team: Team | None = None) -> Self:
+        return self.filter(_owned(user, team))
+
+
+_PUBLIC = models.Q(visibility="published", state="ready")
+
+
+def _owned(user: User | AnonymousUser, team: Team | None) -> models.Q:
+    if team is not None:
+        return models.Q(team=team)
+    if user.is_authenticated:
+        return models.Q(team__in=Team.objects.filter(memberships__user=user.pk))
+    return models.Q(pk__in=[])
+
+
+class Entry(models.Model):
+    """One system's attempt at a suite."""
+
+    class State(models.TextChoices):
+        RECEIVED = "received"
+        READY = "ready"
+        REJECTED = "rejected"
+
+    class Visibility(models.TextChoices):
+        PRIVATE = "private"
+        IN_REVIEW = "in_review"
+        PUBLISHED = "published"
+        WITHDRAWN = "withdrawn"
+        DECLINED = "declined"
+
+    class Origin(models.TextChoices):
+        UPLOAD = "upload"
+        HOSTED = "hosted"
+        REGISTRY = "registry"
+        CITED = "cited"
+        EXAMPLE = "example"
+
+    slug = models.CharField(max_length=NAME_LENGTH, unique=True)
+    suite = models.ForeignKey(Suite, models.PROTECT, null=True, related_name="entries")
+    team = models.ForeignKey(Team, models.PROTECT, null=True, related_name="entries")
+    origin = models.CharField(max_length=10, choices=Origin, default=Origin.UPLOAD)
+    state = models.CharField(max_length=10, choices=State, default=State.RECEIVED)
+    visibility = models.CharField(max_length=10, choices=Visibility, default=Visibility.PRIVATE)
+    fingerprint = models.CharField(max_length=64, blank=True, help_text="Recognises the same input again.")
+
+    model = models.CharField(max_length=NAME_LENGTH, blank=True)
+    agent = models.CharField(max_length=NAME_LENGTH, blank=True)
+    provider = models.CharField(max_length=NAME_LENGTH, blank=True)
+    submitter = models.CharField(max_length=NAME_LENGTH, blank=True)
+    affiliation = models.CharField(max_length=NAME_LENGTH, blank=True)
+    open_weights = models.BooleanField(null=True)
+    open_scaffold = models.BooleanField(null=True)
+    source_url = models.URLField(max_length=500, blank=True)
+    source_commit = models.CharField(max_length=NAME_LENGTH, blank=True)
+    harness_version = models.CharField(max_length=NAME_LENGTH, blank=True)
+    run_date = models.DateField(null=True)
+    limits = models.JSONField(default=dict, help_text="Any of steps, seconds, command_seconds and cost_usd.")
+    cited = models.JSONField(null=True, help_text="A cited entry's figures, and the date of its source.")
+
+    problems = models.JSONField(default=list, help_text="Why the latest upload was refused.")
+    warnings = models.JSONField(default=list)
+    created_at = models.DateTimeField(default=timezone.now)
+    published_at = models.DateTimeField(null=True)
+
+    objects = EntryQuerySet.as_manager()
+
+    class Meta:
+        verbose_name_plural = "entries"
+        constraints = [
+            models.UniqueConstraint(
+                fields=["team", "fingerprint"],
+                condition=~models.Q(fingerprint=""),
+                name="one_entry_an_upload",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.model or self.slug
+
+    def get_absolute_url(self) -> str:
+        return reverse("entry", args=[self.slug])
+
+    @property
+    def is_public(self) -> bool:
+        return self.visibility == self.Visibility.PUBLISHED and self.state == self.State.READY
+
+    @property
+    def is_example(self) -> bool:
+        return self.origin == self.Origin.EXAMPLE
+
+    def set_visibility(self, visibility: "Entry.Visibility") -> None:
+        """Who may do this, and when, is for moderation to decide."""
+        self.visibility = visibility
+        if visibility == self.Visibility.PUBLISHED and self.published_at is None:
+            self.published_at = timezone.now()
+        if self.suite is None:
+            self.save(update_fields=["visibility", "published_at"])
+            return
+        with self.suite.locked():
+            self.save(update_fields=["visibility", "published_at"])
+            self.suite.touch()
+
+    def touch(self) -> None:
+        """Outdate the public's cached pages, if they show this entry."""
+        if self.suite and Entry.objects.public().filter(pk=self.pk).exists():
+            self.suite.touch()
+
+    def log(self, action: str, reason: str = "", by: User | None = None) -> "Event":
+        event = self.events.create(action=action, reason=reason, actor=by)
+        self.touch()
+        return event
+
+
+class Event(models.Model):
+    """A line of an entry's history, shown to all who can see the entry."""
+
+    entry = models.ForeignKey(Entry, models.CASCADE, related_name="events")
+    action = models.TextField(help_text='In words, such as "Published".')
+    reason = models.TextField(blank=True)
+    actor = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
+    at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return self.action
+
+
+class Scorecard(models.Model):
+    """An entry's ranked results, one cell for each task. Derived from its attempts by `rescore`."""
+
+    entry = models.OneToOneField(Entry, models.CASCADE, primary_key=True, related_name="scorecard")
+    trust = models.CharField(max_length=10, choices=TRUST_CHOICES)
+    disputed_tasks = models.PositiveIntegerField(default=0)
+    packed_cells = models.BinaryField()
+
+    def __str__(self) -> str:
+        return f"Scorecard of {self.entry}"
+
+    @property
+    def cells(self) -> Cells:
+        return np.frombuffer(self.packed_cells, dtype=CELL)

@@ -1,0 +1,9 @@
+"""What other parts of the site may react to. Each is sent inside the transaction that made the change."""
+
+from django.dispatch import Signal
+
+work_received = Signal()
+"""`entry`, `attempts`: these have a new solution or trajectory, and no result of the server's."""
+
+upload_read = Signal()
+"""`upload`: it was scored or refused."""

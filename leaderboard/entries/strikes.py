@@ -1,0 +1,77 @@
+"""Striking tests out of scoring, and undoing it."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+
+from django.contrib.auth.models import User
+from django.utils import timezone
+
+from evaluation.suites.names import canonical_task_id
+from leaderboard.entries.models import Strike, Suite, Task
+from leaderboard.entries.rescoring import rescore_suite
+
+StruckTests = Mapping[str, Collection[str]]
+
+
+class StrikeRefused(Exception):
+    """Nothing was changed. The message says why."""
+
+
+def match_tests(suite: Suite, wanted: StruckTests) -> tuple[dict[str, list[str]], list[str]]:
+    """The active tests that `wanted` names, in the catalogue's spelling, and the names that match none."""
+    tasks = {canonical_task_id(task.slug): task for task in suite.current_tasks()}
+    matched: dict[str, set[str]] = defaultdict(set)
+    unknown = []
+    for task_name, names in wanted.items():
+        task = tasks.get(canonical_task_id(task_name))
+        for name in names:
+            if task and (position := task.test_index().position(name)) is not None:
+                matched[task.slug].add(task.test_index().names[position])
+            else:
+                unknown.append(f"{task_name}: {name}")
+    return {task: sorted(names) for task, names in matched.items()}, unknown
+
+
+def strike_tests(
+    suite: Suite, tests: StruckTests, reason: str, by: User | None = None, *, from_registry: bool = False
+) -> Strike:
+    """Strike tests that `match_tests` found, and rescore every entry of the suite."""
+    if not any(tests.values()):
+        raise StrikeRefused(f"None of these is an active test of {suite.title}.")
+    with suite.locked():
+        strike = suite.strikes.create(tests=tests, reason=reason, made_by=by, from_registry=from_registry)
+        if emptied := [task.slug for task in refresh_struck(suite) if not task.counted.total]:
+            raise StrikeRefused(f"This would leave no test in {', '.join(emptied)}.")
+        rescore_suite(suite)
+    return strike
+
+
+def undo_strike(strike: Strike, reason: str, by: User | None = None) -> None:
+    with strike.suite.locked():
+        standing = Strike.objects.filter(pk=strike.pk, undone_at=None)
+        if not standing.update(undone_at=timezone.now(), undone_by=by, undo_reason=reason):
+            raise StrikeRefused("This strike has already been undone.")
+        refresh_struck(strike.suite)
+        rescore_suite(strike.suite)
+    strike.refresh_from_db()
+
+
+def struck_names(suite: Suite) -> dict[str, set[str]]:
+    names: dict[str, set[str]] = defaultdict(set)
+    for strike in suite.strikes.filter(undone_at=None):
+        for task, tests in strike.tests.items():
+            names[task].update(tests)
+    return names
+
+
+def refresh_struck(suite: Suite) -> list[Task]:
+    """Work out each task's mask from the strikes that stand. Returns the tasks that changed."""
+    names = struck_names(suite)
+    changed = []
+    for task in suite.current_tasks():
+        mask = task.test_index().bits_from_names(names[task.slug]) if task.slug in names else b""
+        if mask != bytes(task.struck):
+            task.struck = mask
+            changed.append(task)
+    Task.objects.bulk_update(changed, ["struck"])
+    return changed

@@ -1,0 +1,113 @@
+"""Scores any upload, and stores nothing."""
+
+import argparse
+import json
+import os
+import sys
+import tempfile
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from evaluation.environment import data_dir
+from evaluation.suites.catalogue import Suite, SuiteError
+from evaluation.suites.installed import find_suite, installed_suites
+from leaderboard.config import SQLITE_FILE
+from leaderboard.formats.read import read_upload
+from leaderboard.formats.run import Claim, Refusal, Run
+from leaderboard.scoring.display import percent
+from leaderboard.scoring.rule import Counted, SuiteScore, TaskScore, TestIndex
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("path", type=Path, help="a folder, an archive or a single file")
+    parser.add_argument("--suite", help="a slug or a suite folder; by default, whichever has the tasks")
+    parser.add_argument("--system", default="", help="which of several agents or models in the upload")
+    parser.add_argument("--task", default="", help="the task of a lone file that does not name it")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def main(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser(prog="cleanroom score", description=__doc__)
+    add_arguments(parser)
+    try:
+        print(report(vars(parser.parse_args(argv))))
+    except (Refusal, SuiteError) as error:
+        print(error, file=sys.stderr)
+        return 1
+    return 0
+
+
+def report(options: Mapping[str, Any]) -> str:
+    suites = [find_suite(options["suite"])] if options["suite"] else installed_suites()
+    with tempfile.TemporaryDirectory() as scratch:
+        run = read_upload(
+            options["path"], suites, Path(scratch), system=options["system"], task=options["task"]
+        )
+    struck = _struck_on_this_site(run.suite)
+    scores = {
+        task_id: _score(run.suite, task_id, task.claim, struck.get(task_id, set()))
+        for task_id, task in sorted(run.tasks.items())
+    }
+    total = SuiteScore.of(scores.values(), len(run.suite.tasks))
+    warnings = _warnings(run, struck)
+    if options["json"]:
+        tasks = {task_id: asdict(score) for task_id, score in scores.items()}
+        return json.dumps(asdict(total) | {"tasks": tasks, "warnings": warnings}, indent=2)
+    return _table(run, scores, total, warnings)
+
+
+def _score(suite: Suite, task_id: str, claim: Claim | None, struck: set[str]) -> TaskScore:
+    if claim is None or claim.bits is None:
+        return TaskScore(claim.rate or 0.0 if claim else 0.0)
+    mask = TestIndex(suite.tasks[task_id].read_tests().active).bits_from_names(struck) if struck else b""
+    return Counted(claim.index_size, mask).score(claim.bits)
+
+
+def _struck_on_this_site(suite: Suite) -> dict[str, set[str]]:
+    """So that the command agrees with the site beside it. With no site, Django is never started."""
+    if not (os.environ.get("DATABASE_URL") or (data_dir() / SQLITE_FILE).exists()):
+        return {}
+    import django
+    from django.db import connection
+
+    django.setup()
+    from leaderboard.entries import models, strikes
+
+    if models.Strike._meta.db_table not in connection.introspection.table_names():
+        return {}
+    stored = models.Suite.objects.filter(slug=suite.slug).first()
+    return strikes.struck_names(stored) if stored else {}
+
+
+def _warnings(run: Run, struck: dict[str, set[str]]) -> list[str]:
+    warnings = [str(warning) for warning in run.warnings]
+    for task_id, task in sorted(run.tasks.items()):
+        if task.claim is None:
+            warnings.append(f"{task_id}: There is no result yet, so it counts as 0 until it is evaluated.")
+        elif task.claim.official_rate is not None:
+            official = f"The official formula gives {task.claim.official_rate:.4f}."
+            warnings.append(f"{task_id}: {official} {task.claim.official_difference}")
+    if count := sum(len(struck.get(task_id, ())) for task_id in run.tasks):
+        warnings.append(f"This site has struck {count} of these tasks' tests, which do not count.")
+    return warnings
+
+
+def _table(run: Run, scores: dict[str, TaskScore], total: SuiteScore, warnings: list[str]) -> str:
+    width = max(map(len, scores), default=0)
+    lines = []
+    for task_id, score in scores.items():
+        counts = "" if score.total is None else f"{score.passed:,} of {score.total:,}"
+        mark = "resolved" if score.resolved else "almost resolved" if score.almost_resolved else ""
+        lines.append(f"{task_id:<{width}}  {percent(score.pass_rate):>6}  {counts:>16}  {mark}".rstrip())
+    tasks = len(run.suite.tasks)
+    lines += [
+        "",
+        f"{run.format}, scored on {run.suite.title}",
+        f"Attempted        {total.attempted} of {tasks}",
+        f"Resolved         {total.resolved} ({percent(total.resolved / tasks)})",
+        f"Almost resolved  {total.almost_resolved} ({percent(total.almost_resolved / tasks)})",
+        f"Mean pass rate   {percent(total.mean_pass_rate)}",
+    ]
+    return "\n".join([*lines, *(f"Warning: {warning}" for warning in warnings)])
