@@ -4,7 +4,26 @@ from pathlib import Path
 import pytest
 from django.core.cache import cache
 
-pytest_plugins = ["tests.support.engine", "tests.support.entries"]
+pytest_plugins = ["tests.support.engine", "tests.support.entries", "tests.support.services"]
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--database-tests", action="store_true", help="only the quick tests that use the test database"
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--database-tests"):
+        items[:] = [item for item in items if _uses_database(item) and not _is_slow(item)]
+
+
+def _uses_database(item):
+    return item.get_closest_marker("django_db") or {"db", "transactional_db"} & set(item.fixturenames)
+
+
+def _is_slow(item):
+    return any(map(item.get_closest_marker, ("docker", "browser", "services")))
 
 
 @pytest.fixture(scope="session", autouse=True)

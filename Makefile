@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: install run test lint benchmark lock
+
+install: .venv/.installed
+
+.venv/.installed: pyproject.toml requirements.lock
+	PYTHON="$(PYTHON)" scripts/install
+	@touch $@
+
+# make run ARGS="--port 8080 --no-sandbox"
+run: install
+	@exec $(BIN)/python manage.py serve $(ARGS)
+
+# make test ARGS="tests/scoring -x"
+test: install
+	@scripts/test $(ARGS)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# make benchmark ARGS="score pages"
+benchmark: install
+	@scripts/system-packages wrk=wrk
+	$(BIN)/python -m evaluation.sandbox.engine -- $(BIN)/python -m benchmarks $(ARGS)
+
+lock: install
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		--extra agents --group dev --output-file requirements.lock pyproject.toml
