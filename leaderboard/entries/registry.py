@@ -22,7 +22,6 @@ from leaderboard.formats.read import read_upload
 from leaderboard.formats.registry import entry_folders, read_struck_tests
 from leaderboard.formats.run import Problem, Refusal, Run
 
-OFFICIAL_REGISTRY = "https://github.com/ProgramBench/submissions"
 _GIT_URL = re.compile(r"(https?|ssh|git|file)://|[\w.-]+@[\w.-]+:")
 _ID = re.compile(rf"[A-Za-z0-9][A-Za-z0-9._+-]{{0,{NAME_LENGTH - 1}}}")
 _CLONE_SECONDS = 1800

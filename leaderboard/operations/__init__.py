@@ -1,0 +1,1 @@
+"""Running a site: health, metrics, housekeeping and backups."""

@@ -7,6 +7,8 @@ django_stubs_ext.monkeypatch()
 CLEANROOM_PRODUCTION = PRODUCTION
 CLEANROOM_DATA_DIR = DATA_DIR
 CLEANROOM_SITE_URL = SITE_URL
+CLEANROOM_METRICS_TOKEN = deployment.metrics_token
+CLEANROOM_REGISTRY_SOURCE = deployment.registry_source
 
 DEBUG = deployment.debug
 ROOT_URLCONF = "leaderboard.config.urls"

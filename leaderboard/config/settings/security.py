@@ -27,13 +27,14 @@ SECRET_KEY_FALLBACKS = list(deployment.old_secret_keys)
 
 _site_host = urlsplit(SITE_URL).hostname
 ALLOWED_HOSTS = [*deployment.allowed_hosts, *([_site_host] if _site_host else [])]
-if not PRODUCTION:
-    ALLOWED_HOSTS += ["localhost", "127.0.0.1", "[::1]"]
+# In production too, where a container checks its own health.
+ALLOWED_HOSTS += ["localhost", "127.0.0.1", "[::1]"]
 CSRF_TRUSTED_ORIGINS = [SITE_URL] if SITE_URL else []
 
 CLEANROOM_PROXY_COUNT = deployment.proxy_count
 SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https") if deployment.proxy_count else None
 SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PRODUCTION
+SECURE_REDIRECT_EXEMPT = [r"^(healthz|readyz|metrics)$"]
 SECURE_HSTS_SECONDS = 365 * 24 * 3600 if PRODUCTION else 0
 SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = PRODUCTION
 

@@ -1,10 +1,11 @@
 from collections import Counter
 from typing import Any
 
+from django.conf import settings
 from django.core.management import CommandError, CommandParser
 
 from evaluation.suites.installed import OFFICIAL, installed_suite
-from leaderboard.entries.registry import OFFICIAL_REGISTRY, import_registry
+from leaderboard.entries.registry import import_registry
 from leaderboard.entries.setup import SiteCommand
 from leaderboard.formats.run import Refusal
 
@@ -13,7 +14,9 @@ class Command(SiteCommand):
     help = "Imports a registry of entries from a folder or a git URL. Safe to repeat."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("source", nargs="?", default=OFFICIAL_REGISTRY, help="default: %(default)s")
+        parser.add_argument(
+            "source", nargs="?", default=settings.CLEANROOM_REGISTRY_SOURCE, help="default: %(default)s"
+        )
         parser.add_argument("--suite", default=OFFICIAL, help="the slug of the suite that it is for")
 
     def handle(self, *args: Any, source: str, suite: str, **options: Any) -> None:

@@ -1,0 +1,209 @@
+"""A whole site in one zip file, which restores onto either database and either kind of storage.
+
+    backup.json            the format's version, the migrations applied, and each table's columns
+    tables/<table>.jsonl   a row on each line
+    files/<key>            the stored files
+    suites/<path>          the operator's own suites
+
+A restore builds the schema as it was, loads the rows, and then migrates, so a later release opens it too.
+"""
+
+import shutil
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+import msgspec
+from django.apps import apps
+from django.contrib.auth.models import User
+from django.core.files import File
+from django.core.files.storage import default_storage
+from django.core.management.color import no_style
+from django.db import connection, transaction
+from django.db.migrations.executor import MigrationExecutor
+from django.db.models import Model
+
+from evaluation.suites.installed import PRACTICE, suites_dir
+from leaderboard.entries.models import Entry, Suite
+from leaderboard.entries.setup import prepare_site
+from leaderboard.teams.models import Team
+
+_FORMAT = 1
+_MANIFEST = "backup.json"
+_ROWS_A_BATCH = 500
+
+
+class BackupError(Exception):
+    """Nothing was changed. The message says why."""
+
+
+class _Manifest(msgspec.Struct):
+    format: int
+    migrations: list[tuple[str, str]]
+    columns: dict[str, list[str]]
+
+
+def write_backup(path: Path) -> list[str]:
+    """Safe while the site runs. Returns the keys of files that were deleted before they could be copied."""
+    draft = path.with_name(f"{path.name}.partial")
+    try:
+        draft.touch(mode=0o600)
+        with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            _write_tables(archive)
+            vanished = _write_files(archive)
+            for file in suites_dir().glob("*/**/*"):
+                within = file.relative_to(suites_dir())
+                if file.is_file() and within.parts[0] != PRACTICE:
+                    archive.write(file, f"suites/{within}")
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    return vanished
+
+
+@contextmanager
+def _snapshot() -> Iterator[None]:
+    """One consistent view of the database, without the write lock that our SQLite transactions take."""
+    with connection.cursor() as cursor:
+        postgres = connection.vendor == "postgresql"
+        cursor.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY" if postgres else "BEGIN DEFERRED")
+        try:
+            yield
+        finally:
+            cursor.execute("ROLLBACK")
+
+
+def _write_tables(archive: zipfile.ZipFile) -> None:
+    columns = {}
+    with _snapshot():
+        migrations = MigrationExecutor(connection).loader.graph.leaf_nodes()
+        for model in apps.get_models(include_auto_created=True):
+            if model._meta.proxy:
+                continue
+            table = model._meta.db_table
+            columns[table] = [field.attname for field in model._meta.concrete_fields]
+            rows = model._base_manager.order_by("pk").values_list(*columns[table])
+            with archive.open(f"tables/{table}.jsonl", "w", force_zip64=True) as output:
+                for row in rows.iterator(chunk_size=_ROWS_A_BATCH):
+                    output.write(msgspec.json.encode(row) + b"\n")
+    archive.writestr(_MANIFEST, msgspec.json.encode(_Manifest(_FORMAT, migrations, columns)))
+
+
+def _write_files(archive: zipfile.ZipFile) -> list[str]:
+    vanished = []
+    for key in _stored_keys(""):
+        try:
+            with (
+                default_storage.open(key) as file,
+                archive.open(f"files/{key}", "w", force_zip64=True) as copy,
+            ):
+                shutil.copyfileobj(file, copy)
+        except FileNotFoundError:
+            vanished.append(key)
+    return vanished
+
+
+def _stored_keys(prefix: str) -> Iterator[str]:
+    try:
+        folders, names = default_storage.listdir(prefix)
+    except FileNotFoundError:
+        return
+    yield from (prefix + name for name in names)
+    for folder in folders:
+        yield from _stored_keys(f"{prefix}{folder}/")
+
+
+def restore_backup(path: Path) -> None:
+    """Into an empty site: one with no accounts or teams, and no entries but those that it ships with."""
+    try:
+        archive = zipfile.ZipFile(path)
+    except (OSError, zipfile.BadZipFile) as error:
+        raise BackupError(f"{path}: this is not a whole backup ({error}).") from error
+    with archive:
+        manifest = _checked_manifest(archive, path)
+        _check_empty()
+        _restore_files(archive)
+        _restore_tables(archive, manifest)
+    prepare_site()
+    for suite in Suite.objects.all():
+        suite.touch()
+
+
+def _checked_manifest(archive: zipfile.ZipFile, path: Path) -> _Manifest:
+    try:
+        manifest = msgspec.json.decode(archive.read(_MANIFEST), type=_Manifest)
+        damaged = archive.testzip()
+    except (KeyError, msgspec.DecodeError, zipfile.BadZipFile, zlib.error) as error:
+        raise BackupError(f"{path}: this is not a whole backup ({error}).") from error
+    if damaged:
+        raise BackupError(f"{path}: {damaged} is damaged.")
+    known = MigrationExecutor(connection).loader.graph.nodes
+    if manifest.format > _FORMAT or any(migration not in known for migration in manifest.migrations):
+        raise BackupError(f"{path}: a later release wrote this. Upgrade before you restore it.")
+    for name in archive.namelist():
+        if name.startswith("/") or "//" in name or ".." in PurePosixPath(name).parts:
+            raise BackupError(f"{path}: {name} leads out of the backup.")
+    return manifest
+
+
+def _check_empty() -> None:
+    shipped = [Entry.Origin.CITED, Entry.Origin.EXAMPLE]
+    tables = connection.introspection.table_names()
+    for rows in (User.objects.all(), Team.objects.all(), Entry.objects.exclude(origin__in=shipped)):
+        if rows.model._meta.db_table in tables and rows.exists():
+            held = rows.model._meta.verbose_name_plural
+            raise BackupError(f"This site already has {held}. Restore into an empty database.")
+
+
+def _restore_files(archive: zipfile.ZipFile) -> None:
+    for member in archive.infolist():
+        kind, _, name = member.filename.partition("/")
+        with archive.open(member) as content:
+            if kind == "files":
+                # A key in use would be given a new name, which no row knows.
+                default_storage.delete(name)
+                default_storage.save(name, File(content))
+            elif kind == "suites":
+                (suites_dir() / name).parent.mkdir(parents=True, exist_ok=True)
+                with (suites_dir() / name).open("wb") as copy:
+                    shutil.copyfileobj(content, copy)
+
+
+def _restore_tables(archive: zipfile.ZipFile, manifest: _Manifest) -> None:
+    ours = {*connection.introspection.django_table_names(), "django_migrations"}
+    with connection.schema_editor() as editor:
+        for table in ours.intersection(connection.introspection.table_names()):
+            editor.execute(editor.sql_delete_table % {"table": editor.quote_name(table)})
+    state = MigrationExecutor(connection).migrate(manifest.migrations)
+    models = {
+        m._meta.db_table: m for m in state.apps.get_models(include_auto_created=True) if not m._meta.proxy
+    }
+    with transaction.atomic(), connection.cursor() as cursor:
+        for table, columns in manifest.columns.items():
+            with archive.open(f"tables/{table}.jsonl") as lines:
+                _insert_rows(models[table], columns, lines)
+        for statement in connection.ops.sequence_reset_sql(no_style(), list(models.values())):
+            cursor.execute(statement)
+
+
+def _insert_rows(model: type[Model], columns: list[str], lines: IO[bytes]) -> None:
+    """In plain SQL, since the ORM would stamp `auto_now` fields afresh."""
+    by_name = {field.attname: field for field in model._meta.concrete_fields}
+    fields = [by_name[column] for column in columns]
+    quote = connection.ops.quote_name
+    names = ", ".join(quote(str(field.column)) for field in fields)
+    insert = f"INSERT INTO {quote(model._meta.db_table)} ({names}) VALUES ({', '.join(['%s'] * len(fields))})"
+    with connection.cursor() as cursor:
+        while batch := list(islice(lines, _ROWS_A_BATCH)):
+            rows = [
+                [
+                    None if value is None else field.get_db_prep_save(field.to_python(value), connection)
+                    for field, value in zip(fields, msgspec.json.decode(line), strict=True)
+                ]
+                for line in batch
+            ]
+            cursor.executemany(insert, rows)

@@ -1,0 +1,21 @@
+from pathlib import Path
+from typing import Any
+
+from django.core.management import BaseCommand, CommandError, CommandParser
+
+from leaderboard.entries.models import Entry
+from leaderboard.operations.backups import BackupError, restore_backup
+
+
+class Command(BaseCommand):
+    help = "Restores a backup into an empty site, on SQLite or PostgreSQL. Stop the site first."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("file", type=Path)
+
+    def handle(self, *args: Any, file: Path, **options: Any) -> None:
+        try:
+            restore_backup(file)
+        except BackupError as error:
+            raise CommandError(str(error)) from error
+        self.stdout.write(f"Restored {Entry.objects.count()} entries from {file}.")

@@ -1,0 +1,42 @@
+"""Periodic housekeeping."""
+
+import logging
+import shutil
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from celery import shared_task
+from django.conf import settings
+from django.core.management import call_command
+
+from evaluation.suites.installed import official_suite
+
+logger = logging.getLogger(__name__)
+
+_STALE_SECONDS = 24 * 3600
+
+
+@shared_task
+def import_official_registry() -> None:
+    from leaderboard.entries.registry import import_registry
+
+    for imported in import_registry(settings.CLEANROOM_REGISTRY_SOURCE, official_suite()):
+        if imported.problems:
+            logger.warning("Skipped %s: %s", imported.name, " ".join(map(str, imported.problems)))
+        elif imported.outcome != "unchanged":
+            logger.info("From the registry, %s %s", imported.outcome, imported.name)
+
+
+@shared_task
+def clear_leftovers() -> None:
+    """Expired sessions, and scratch files that a killed process had no chance to remove."""
+    call_command("clearsessions")
+    for path in Path(settings.SCRATCH_DIR).iterdir():
+        with suppress(FileNotFoundError):
+            if _last_change(path) < time.time() - _STALE_SECONDS:
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
+def _last_change(path: Path) -> float:
+    return max(item.lstat().st_mtime for item in (path, *path.rglob("*")))
