@@ -7,11 +7,21 @@ from pathlib import Path
 from evaluation.suites.catalogue import Suite
 
 
+def one_line(text: str, length: int = 200) -> str:
+    """A stranger's text made fit to store and print: no control characters, and no longer than `length`."""
+    shown = "".join(c if c.isprintable() else " " for c in text[: length + 1]).strip()
+    return shown if len(text) <= length else shown[: length - 1] + "…"
+
+
 @dataclass(frozen=True)
 class Problem:
     file: str
     cause: str
     remedy: str = ""
+
+    def __post_init__(self) -> None:
+        for part in ("file", "cause", "remedy"):
+            object.__setattr__(self, part, one_line(getattr(self, part), 1000))
 
     def __str__(self) -> str:
         return " ".join(part for part in (self.file and f"{self.file}:", self.cause, self.remedy) if part)
@@ -31,6 +41,10 @@ class ChoiceNeeded(Refusal):
     def __init__(self, problem: Problem, choices: list[str]) -> None:
         super().__init__(problem)
         self.choices = choices
+
+
+class TaskNeeded(Refusal):
+    """A lone file does not say which task it is for. Read it again with `task`."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +86,9 @@ class TaskRun:
     tokens: float | None = None
     note: str = ""
     """What a reader of the entry should know about this task, such as which of several trials counts."""
+
+    def add_note(self, sentence: str) -> None:
+        self.note = f"{self.note} {one_line(sentence, 400)}".strip()
 
 
 @dataclass

@@ -1,0 +1,205 @@
+"""Unpacks zip, tar, tar.gz and tar.zst into a `Tree`, within the limits."""
+
+import gzip
+import re
+import stat
+import struct
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, BinaryIO, Protocol, cast
+
+import zstandard
+
+from evaluation.environment import KIB, MIB
+from evaluation.text import TextError
+from leaderboard.formats import zips
+from leaderboard.formats.errors import Unreadable
+from leaderboard.formats.signatures import Packing, is_tar, packing_of
+from leaderboard.formats.tree import Member, Tree, is_litter
+
+_HEADER_BYTES = 32 * KIB
+_GLOBAL_HEADERS = 64
+_LINK_BYTES = 4 * KIB
+_DAMAGE = (
+    tarfile.TarError,
+    zipfile.BadZipFile,
+    gzip.BadGzipFile,
+    zlib.error,
+    zstandard.ZstdError,
+    struct.error,
+    ValueError,
+    IndexError,
+    OverflowError,
+)
+_SEND_AGAIN = "Pack it again, and check that the whole file is sent."
+
+
+class _Readable(Protocol):
+    def read(self, size: int, /) -> bytes: ...
+
+
+def unpack(path: Path, name: str, tree: Tree) -> None:
+    """A compressed file that is no tar, such as `score.json.gz`, becomes the tree's one member."""
+    packing = packing_of(path)
+    with _damage_explained(), path.open("rb") as file:
+        if packing is Packing.ZIP:
+            _unpack_zip(file, tree)
+            return
+        head = _decompress(file, packing).read(tarfile.BLOCKSIZE)
+        file.seek(0)
+        stream = _decompress(file, packing)
+        if is_tar(head):
+            _unpack_tar(stream, tree)
+            return
+        tree.count(1, 0)
+        source = tree.store(_counted(stream, tree))
+        inner_name = re.sub(r"(?i)\.(gz|zst)$", "", name)
+        tree.add(Member(inner_name, stat.S_IFREG | 0o644, Path(source).stat().st_size, 0, source))
+
+
+def check_gzip(path: Path, budget: int) -> int:
+    """Raise if it is cut off or damaged within its first `budget` bytes. Gives how many were read."""
+    total = 0
+    with _damage_explained(), gzip.open(path) as stream:
+        while total < budget and (chunk := stream.read(MIB)):
+            total += len(chunk)
+    return total
+
+
+@contextmanager
+def _damage_explained() -> Iterator[None]:
+    try:
+        yield
+    except TextError:
+        raise
+    except EOFError as error:
+        raise Unreadable("The archive is cut off.", _SEND_AGAIN) from error
+    except _DAMAGE as error:
+        raise Unreadable(f"The archive is damaged or cut off ({error}).", _SEND_AGAIN) from error
+
+
+def _decompress(file: BinaryIO, packing: Packing | None) -> _Readable:
+    if packing is Packing.GZIP:
+        return gzip.GzipFile(fileobj=file)
+    if packing is Packing.ZSTD:
+        return zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True, closefd=False)
+    return file
+
+
+def _counted(stream: _Readable, tree: Tree) -> Iterator[bytes]:
+    while chunk := stream.read(MIB):
+        tree.count(0, len(chunk))
+        yield chunk
+
+
+def _exactly(stream: _Readable, size: int) -> Iterator[bytes]:
+    while size > 0:
+        chunk = stream.read(min(size, MIB))
+        if not chunk:
+            raise EOFError
+        size -= len(chunk)
+        yield chunk
+
+
+def _safe_path(name: str) -> str:
+    parts = [part for part in name.split("/") if part not in ("", ".")]
+    if name.startswith("/") or ".." in parts or "\0" in name or re.match(r"[A-Za-z]:/", name):
+        cause = f"The path {name[:200]} leads out of the archive."
+        raise Unreadable(cause, "Pack the folder again from inside it, with relative paths.")
+    return "/".join(parts)
+
+
+def _unpack_zip(file: BinaryIO, tree: Tree) -> None:
+    length = file.seek(0, 2)
+    for info, _, _ in zips.entries(file, tree.limits):  # sizes first, so that a bomb writes nothing
+        tree.count(0, info.file_size)
+        length -= info.compress_size
+        if length < 0 or info.header_offset > tree.limits.upload_bytes:
+            raise zipfile.BadZipFile("its files overlap or lie outside it")
+    for info, mode, mtime in zips.entries(file, tree.limits):
+        tree.count(1, 0)
+        member = Member(_safe_path(info.filename), mode, 0, mtime)
+        if not member.path or is_litter(member.path):
+            continue
+        if member.is_file:
+            source = tree.store(_exactly(zips.open_entry(file, info), info.file_size))
+            tree.add(replace(member, size=info.file_size, source=source))
+        elif member.is_link:
+            target = zips.open_entry(file, info).read(_LINK_BYTES)
+            tree.add(replace(member, source=target.decode(errors="surrogateescape")))
+        elif stat.S_ISDIR(mode):
+            tree.add(member)
+
+
+class _TarStream:
+    """What `tarfile` reads from. It bounds each header, which `tarfile` would load whatever its size."""
+
+    def __init__(self, stream: _Readable) -> None:
+        self._stream = stream
+        self._position = 0
+        self.header_budget: int | None = _HEADER_BYTES
+        self.last_read = b""
+
+    def read(self, size: int) -> bytes:
+        if self.header_budget is not None:
+            self.header_budget -= size
+            if size < 0 or self.header_budget < 0:
+                raise tarfile.ReadError("a header is too long")
+        self.last_read = b"".join(_exactly(self._stream, size))
+        self._position += size
+        return self.last_read
+
+    def tell(self) -> int:
+        return self._position
+
+    def seek(self, position: int) -> None:
+        if position < self._position:
+            raise tarfile.ReadError("a member overlaps the one before")
+        for chunk in _exactly(self._stream, position - self._position):
+            self._position += len(chunk)
+
+
+def _unpack_tar(source: _Readable, tree: Tree) -> None:
+    stream = _TarStream(source)
+    with tarfile.TarFile(fileobj=cast(Any, stream), encoding="utf-8") as tar:
+        while info := tar.next():
+            cast(Any, tar).members.clear()  # `tarfile` keeps every header that it has seen
+            if info.size < 0 or len(tar.pax_headers) > _GLOBAL_HEADERS:
+                raise tarfile.ReadError("a header makes no sense")
+            # A header's extensions take room too, and so does data that a header hides.
+            tree.count(1, max(info.size, tar.offset - info.offset - tarfile.BLOCKSIZE))
+            stream.header_budget = None
+            _add_tar_member(tar, info, tree)
+            stream.header_budget = _HEADER_BYTES
+    # `tarfile` takes a damaged header for the end, and would drop the rest without a word.
+    if any(stream.last_read):
+        raise tarfile.ReadError("a header is damaged")
+    for chunk in _counted(source, tree):  # reaches the checksum
+        if chunk.strip(b"\0"):
+            raise tarfile.ReadError("there is more after its end")
+
+
+def _add_tar_member(tar: tarfile.TarFile, info: tarfile.TarInfo, tree: Tree) -> None:
+    path, mode = _safe_path(info.name), info.mode & 0o777
+    mtime = int(min(max(info.mtime, 0), 2**32))
+    if not path or is_litter(path):
+        return
+    if info.isreg():
+        source = tree.store(_exactly(cast(_Readable, tar.extractfile(info)), info.size))
+        tree.add(Member(path, stat.S_IFREG | mode, info.size, mtime, source))
+    elif info.islnk():
+        original = tree.get(_safe_path(info.linkname))
+        if original is None:
+            cause = f"{path} is a hard link to {info.linkname[:200]}, which is not in the archive."
+            raise Unreadable(cause, "Pack the file itself.")
+        tree.count(0, original.size)
+        tree.add(replace(original, path=path))
+    elif info.issym():
+        tree.add(Member(path, stat.S_IFLNK | mode, 0, mtime, info.linkname[:_LINK_BYTES]))
+    elif info.isdir():
+        tree.add(Member(path, stat.S_IFDIR | mode, 0, mtime))

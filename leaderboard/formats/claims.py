@@ -1,0 +1,71 @@
+"""Turns a team's figures for one task into a `Claim`."""
+
+from collections.abc import Callable, Mapping
+
+from evaluation.suites.catalogue import Tests
+from leaderboard.formats.errors import Unreadable
+from leaderboard.formats.run import Claim
+from leaderboard.scoring.rule import Counted, TestIndex, official_rate
+
+RATE_TOLERANCE = 0.00051
+"""Rates are often published to three decimals."""
+_LARGEST_FIGURE = 1e15
+
+
+def claim_from_rate(rate: object) -> Claim:
+    if isinstance(rate, bool) or not isinstance(rate, int | float) or not 0 <= rate <= 1:
+        remedy = "Give the share of tests that passed, such as 0.95 for 95%."
+        raise Unreadable(f"The rate {shown(rate)} is not a number from 0 to 1.", remedy)
+    return Claim(rate=abs(float(rate)))
+
+
+def claim_from_bits(
+    bits: bytes,
+    index: TestIndex,
+    listed: Mapping[str, bool] | None = None,
+    tests: Callable[[], Tests] | None = None,
+    error_code: str = "",
+) -> Claim:
+    """With the outcomes as `listed` in the file, and the catalogue's `tests`, adds the official figure."""
+    official, reason = _official_difference(bits, index, listed, tests()) if listed and tests else (None, "")
+    return Claim(bits, index.digest, len(index), None, official, reason, error_code)
+
+
+def rate_of(claim: Claim) -> float:
+    if claim.bits is None:
+        return claim.rate or 0.0
+    return Counted(claim.index_size).score(claim.bits).pass_rate
+
+
+def usage_figure(value: object) -> float | None:
+    """A cost or a count, or None for anything that cannot be one."""
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return None
+    return float(value) if 0 <= value < _LARGEST_FIGURE else None
+
+
+def shown(value: object) -> str:
+    """A stranger's value, short enough for a message."""
+    if isinstance(value, dict | list):
+        return "{…}" if isinstance(value, dict) else "[…]"
+    if isinstance(value, str):
+        return repr(value[:60])
+    return "null" if value is None else str(value)[:60].replace("nan", "NaN")
+
+
+def _official_difference(
+    bits: bytes, index: TestIndex, listed: Mapping[str, bool], tests: Tests
+) -> tuple[float | None, str]:
+    official = official_rate(listed, tests.branches, tests.ignored)
+    if abs(official - Counted(len(index)).score(bits).pass_rate) < 1e-12:
+        return None, ""
+    counted = [n for n in listed if n not in tests.ignored and n.partition("/")[0] in tests.branches]
+    known = [position for name in counted if (position := index.position(name)) is not None]
+    differences = (
+        (len(index) - len(set(known)), "leaves out {} that the file does not list"),
+        (len(counted) - len(known), "counts {} that the catalogue does not score"),
+        (len(known) - len(set(known)), "counts {} twice, with and without the leading `eval.`"),
+    )
+    reasons = [text.format(f"{n:,} test{'s' * (n != 1)}") for n, text in differences if n]
+    reason = ", and ".join(reasons) or "lets a `not_run` filler replace a test's real result"
+    return official, f"The official formula {reason}."

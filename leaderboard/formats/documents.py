@@ -1,0 +1,111 @@
+"""Brings a JSON or YAML file into memory, however it was saved and however large it is."""
+
+import codecs
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import IO, Any
+
+from evaluation.environment import KIB, MIB
+from evaluation.text import PastLimit, TextError, TextLimits, decode_text, encoding_of, load_json, load_yaml
+from leaderboard.formats.errors import Unreadable
+from leaderboard.formats.signatures import read_head
+
+LONGEST_TEXT = 64 * KIB
+SHORTER_TEXTS = (LONGEST_TEXT, 2 * KIB, 256)
+"""The lengths to which the messages of a report too large to load are cut, tried in turn."""
+
+_NEVER_CUT_AFTER = (b"name", b"branch")
+# Control characters cannot stand in JSON, so they can hide the escapes that would confuse a split.
+_HIDDEN = ((b"\\\\", b"\x01"), (b'\\"', b"\x02"))
+_HALF_ESCAPE = re.compile(rb"(?i)(\\ud[89ab]..)?(\\(u.{0,3})?)?\Z")
+_SPACES = re.compile(rb"\s{2,}")
+
+
+def read_json(path: Path, limits: TextLimits) -> Any:
+    return load_json(json_bytes(path, limits), limits)
+
+
+def read_small_text(path: Path, limits: TextLimits) -> str:
+    read_head(path)
+    limits.check("config_bytes", path.stat().st_size, "The size of the file")
+    return decode_text(path.read_bytes())
+
+
+def read_yaml_fields(path: Path, limits: TextLimits) -> dict[str, Any]:
+    """Every scalar stays text, so a version such as 1.10 or a commit such as 1234e56 is kept."""
+    fields = load_yaml(read_small_text(path, limits), limits, as_text=True) or {}
+    if not isinstance(fields, dict):
+        raise Unreadable("The file does not hold `key: value` lines.", "Write it as a YAML mapping.")
+    return fields
+
+
+def json_bytes(path: Path, limits: TextLimits, cuts: Sequence[int] = (LONGEST_TEXT,)) -> bytes:
+    read_head(path)
+    with path.open("rb") as file:
+        return stream_json_bytes(file, limits, cuts)
+
+
+def stream_json_bytes(file: IO[bytes], limits: TextLimits, cuts: Sequence[int]) -> bytes:
+    """In UTF-8. A file past the limit loses its indentation and the ends of its long strings to fit."""
+    size = file.seek(0, 2)
+    file.seek(0)
+    if size <= limits.json_bytes:
+        plain = encoding_of(file.read(4)) == "utf-8"
+        file.seek(0)
+        return file.read(size) if plain else b"".join(utf8_chunks(file))
+    for cut in cuts[:-1]:
+        try:
+            return _shortened(file, limits, cut)
+        except PastLimit:
+            continue
+    return _shortened(file, limits, cuts[-1])
+
+
+def utf8_chunks(file: IO[bytes]) -> Iterator[bytes]:
+    file.seek(0)
+    encoding = encoding_of(file.read(4))
+    file.seek(0)
+    chunks = iter(lambda: file.read(MIB), b"")
+    try:
+        yield from chunks if encoding == "utf-8" else map(str.encode, codecs.iterdecode(chunks, encoding))
+    except UnicodeError as error:
+        raise TextError(f"The text is not valid {encoding.upper()}.") from error
+
+
+def _shortened(file: IO[bytes], limits: TextLimits, cut: int) -> bytes:
+    kept = bytearray()
+    text: bytes | None = None  # the string that is open
+    previous = b""
+    for chunk in _with_escapes_hidden(utf8_chunks(file)):
+        for number, piece in enumerate(chunk.split(b'"')):
+            if number and text is None:
+                text = b""
+            elif number and text is not None:
+                kept += b'"%b"' % _cut(text, LONGEST_TEXT if previous in _NEVER_CUT_AFTER else cut)
+                previous, text = text, None
+            if text is None:
+                kept += _SPACES.sub(b" ", piece)
+            elif len(text) <= LONGEST_TEXT:
+                text += piece[: LONGEST_TEXT + 1]
+        limits.check("json_bytes", len(kept), "The size of the JSON, even with its long texts cut short,")
+    return bytes(kept)
+
+
+def _with_escapes_hidden(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    carried = b""
+    for chunk in chunks:
+        chunk = carried + chunk
+        for escape, stand_in in _HIDDEN:
+            chunk = chunk.replace(escape, stand_in)
+        carried = b"\\" if chunk.endswith(b"\\") else b""
+        yield chunk.removesuffix(carried)
+
+
+def _cut(text: bytes, length: int) -> bytes:
+    if len(text) > length:
+        text = text[:length].decode(errors="ignore").encode()
+        text = text[:-12] + _HALF_ESCAPE.sub(b"", text[-12:]) + "…".encode()
+    for escape, stand_in in _HIDDEN:
+        text = text.replace(stand_in, escape)
+    return text

@@ -1,0 +1,155 @@
+"""One task's `eval.json`, whether a team's or the server's own."""
+
+import io
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import IO, Any, TypeVar
+
+import msgspec
+from msgspec import Raw
+
+from evaluation.suites.catalogue import Tests
+from evaluation.text import TextError, TextLimits, check_json_shape, load_json
+from leaderboard.formats.claims import claim_from_bits
+from leaderboard.formats.documents import SHORTER_TEXTS, json_bytes, stream_json_bytes
+from leaderboard.formats.errors import Unreadable, problem_in
+from leaderboard.formats.run import Claim, Refusal, one_line
+from leaderboard.scoring.rule import Record, TestIndex
+
+STATUSES = frozenset({"passed", "failure", "error", "skipped", "system_error", "not_run"})
+_NULL = Raw(b"null")
+Shape = TypeVar("Shape")
+
+
+class TestRecord(msgspec.Struct, gc=False):
+    __test__ = False
+
+    name: str
+    status: str
+    branch: str | None = None
+    extra: Raw = _NULL
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.branch}/{self.name}" if self.branch else self.name
+
+    @property
+    def message(self) -> str:
+        """Why the test did not pass, in short."""
+        return self._extra("message") or self._extra("error_details") or self._extra("error_code")
+
+    @property
+    def text(self) -> str:
+        """The whole failure, as pytest printed it."""
+        return self._extra("text")
+
+    def _extra(self, key: str) -> str:
+        return _text_at(_parse_part(self.extra), key)
+
+
+class Report(msgspec.Struct):
+    """Bulky parts are parsed only when they are asked for."""
+
+    test_results: list[TestRecord]
+    error_code: str | None = None
+    error_details: str | None = None
+    log: Raw = _NULL
+
+    @property
+    def records(self) -> list[Record]:
+        """As the scoring rule takes them, in the order of `test_results`."""
+        return [(test.full_name, test.status) for test in self.test_results]
+
+    @property
+    def build_log(self) -> str:
+        steps = _parse_part(self.log)
+        if not isinstance(steps, list):
+            return ""
+        return "\n".join(_text_at(step, "output") for step in steps if _text_at(step, "step") == "compile")
+
+
+def read_report(
+    source: Path | bytes | IO[bytes] | Mapping[str, Any], limits: TextLimits | None = None
+) -> Report:
+    """From a path, bytes, an open file or a parsed report. Raises Refusal if it is no report."""
+    limits = limits or TextLimits.from_environment()
+    if isinstance(source, Mapping):
+        source = msgspec.json.encode(source)
+    try:
+        if isinstance(source, Path):
+            return parse_report(json_bytes(source, limits, SHORTER_TEXTS), limits)
+        file = io.BytesIO(source) if isinstance(source, bytes) else source
+        return parse_report(stream_json_bytes(file, limits, SHORTER_TEXTS), limits)
+    except TextError as error:
+        raise Refusal(problem_in("eval.json", error)) from error
+
+
+def parse_report(data: bytes, limits: TextLimits) -> Report:
+    return _decode(data, Report, limits)
+
+
+def claim_from_report(report: Report, index: TestIndex, tests: Tests | None = None) -> Claim:
+    """With the catalogue's `tests`, the claim also gives the official formula's figure where that differs."""
+    return claim_from_records(report.records, index, (lambda: tests) if tests else None, report.error_code)
+
+
+def claim_from_records(
+    records: list[Record], index: TestIndex, tests: Callable[[], Tests] | None, error_code: str | None
+) -> Claim:
+    code = one_line(error_code or "", 60)
+    listed = official_outcomes(records)
+    if len(records) == len(listed) == len(index) and sorted(listed) == index.names:
+        # Each active test once, and no other: the two formulas cannot differ.
+        in_order = {name: listed[name] for name in index.names}
+        return claim_from_bits(index.bits_from_map(in_order), index, error_code=code)
+    return claim_from_bits(index.bits_from_records(records), index, listed, tests, code)
+
+
+def official_outcomes(records: list[Record]) -> dict[str, bool]:
+    """What the official tools write to `score.json` for these records."""
+    return {name: status == "passed" for name, status in records}
+
+
+class _SplitLog(msgspec.Struct):
+    log: Raw = Raw(b"[]")
+    failures: dict[str, Raw] = {}
+
+
+def fold_in_log(report: bytes, log: bytes, limits: TextLimits) -> bytes:
+    """The report with the build log and failure messages that packaging moved to `eval.log.json`."""
+    split = _decode(log, _SplitLog, limits)
+    whole = _decode(report, dict[str, Raw], limits)
+    tests = parse_report(report, limits).test_results
+    for test in reversed(tests):  # a test's messages are those of its last record
+        if moved := split.failures.pop(test.full_name, None):
+            parts = [
+                _decode(bytes(part), dict[str, Raw] | None, limits) or {} for part in (test.extra, moved)
+            ]
+            test.extra = Raw(msgspec.json.encode(parts[0] | parts[1]))
+    return msgspec.json.encode({**whole, "test_results": tests, "log": split.log})
+
+
+def _decode(data: bytes, shape: type[Shape] | Any, limits: TextLimits) -> Shape:
+    check_json_shape(data, limits)
+    try:
+        try:
+            return msgspec.json.decode(data, type=shape)
+        except msgspec.ValidationError:
+            raise
+        except ValueError:  # NaN, half a surrogate pair or another encoding; or else this explains it
+            return msgspec.json.decode(msgspec.json.encode(load_json(data, limits)), type=shape)
+    except msgspec.ValidationError as error:
+        remedy = "Use the file that `programbench eval` wrote."
+        raise Unreadable(f"This is not shaped like an eval.json: {error}.", remedy) from error
+
+
+def _parse_part(part: Raw) -> Any:
+    try:
+        return load_json(bytes(part), TextLimits())
+    except TextError:
+        return None
+
+
+def _text_at(fields: Any, key: str) -> str:
+    value = fields.get(key) if isinstance(fields, dict) else None
+    return value if isinstance(value, str) else ""

@@ -1,0 +1,176 @@
+"""A Harbor job folder. Scores are worked out from the trials; the job's own means are never read."""
+
+import re
+from collections import defaultdict
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+
+from evaluation.suites.catalogue import Task
+from evaluation.text import TextError
+from leaderboard.formats.claims import RATE_TOLERANCE, claim_from_bits, claim_from_rate, rate_of
+from leaderboard.formats.documents import read_json, read_small_text
+from leaderboard.formats.errors import Unreadable
+from leaderboard.formats.harbor_trials import Trial, read_trial
+from leaderboard.formats.layout import Layout
+from leaderboard.formats.reading import Reading
+from leaderboard.formats.reports import take_report
+from leaderboard.formats.run import Claim, one_line
+from leaderboard.formats.solutions import pack_folder
+from leaderboard.formats.tree import Member, folders_above
+
+TrialFiles = dict[str, dict[str, Member]]
+
+_REPORT = "verifier/programbench_eval.json"
+_IN_A_TRIAL = re.compile(r"(?i)(?:^|/)verifier/(reward\.json|reward\.txt|programbench_eval\.json)\Z")
+_NEVER = datetime.max.replace(tzinfo=UTC)
+
+
+def find_trials(layout: Layout, reading: Reading) -> TrialFiles:
+    """Each trial folder's files. Empty if this is no Harbor job."""
+    folders = set()
+    for member in layout.files:
+        if found := _IN_A_TRIAL.search(member.path):
+            folders.add(member.path[: found.start()])
+        elif member.name in ("result.json", "config.json") and _describes_trial(member, reading):
+            folders.add(member.folder)
+    # Anything that looks like a trial inside a trial was written by its agent.
+    folders = {folder for folder in folders if folders.isdisjoint(folders_above(folder))}
+    trials: TrialFiles = {folder: {} for folder in sorted(folders)}
+    for member in layout.files if trials else ():
+        folder = next((above for above in folders_above(member.path) if above in trials), None)
+        if folder is not None:
+            trials[folder][member.path[len(folder) :].lstrip("/").lower()] = member
+    return trials
+
+
+def _describes_trial(member: Member, reading: Reading) -> bool:
+    """A trial whose file is broken must not just vanish, or a later attempt would count as the first."""
+    if re.search(r"__[A-Za-z0-9]{7}\Z", member.folder):
+        return True
+    with suppress(TextError):
+        fields = read_json(member.content, reading.limits)
+        return isinstance(fields, dict) and ("trial_name" in fields or "task_name" in fields)
+    return False
+
+
+def read_job(trial_files: TrialFiles, layout: Layout, reading: Reading) -> None:
+    trials = []
+    for folder, files in trial_files.items():
+        described = files.get("result.json") or files.get("config.json")
+        with reading.file(described.path if described else folder):
+            trials.append(read_trial(folder, files, reading))
+    trials = _of_one_system(trials, reading)
+    _describe(trials, layout, reading)
+    attempts: dict[str, list[Trial]] = defaultdict(list)
+    for trial in sorted(trials, key=lambda trial: trial.started or _NEVER):
+        if not trial.task_name:
+            reading.refuse(trial.folder, "Nothing says which task this trial is for.", "Add its result.json.")
+        elif task := reading.task(trial.task_name, trial.folder):
+            attempts[task.id].append(trial)
+    for task_id, (first, *later) in sorted(attempts.items()):
+        task = reading.suite.tasks[task_id]
+        _read_attempt(first, task, layout, reading)
+        if later:
+            order = "the first to start" if first.started else "the first by name, as none has a start time"
+            name = first.folder.rpartition("/")[2]
+            reading.run_of(task).add_note(f"Of {len(later) + 1} attempts, {name} counts: {order}.")
+    if repeated := sum(len(tried) > 1 for tried in attempts.values()):
+        cause = f"There are several attempts at {repeated} of the tasks. The first counts, never the best."
+        reading.warn(reading.request.name, cause)
+    if not reading.request.scores_only:
+        from leaderboard.formats.harbor_trajectories import attach_trajectories
+
+        attach_trajectories({task_id: tried[0] for task_id, tried in attempts.items()}, reading)
+
+
+def _of_one_system(trials: list[Trial], reading: Reading) -> list[Trial]:
+    systems = {trial.system for trial in trials} - {""}
+    if len(systems) <= 1:
+        return trials
+    chosen = reading.choose(systems, reading.request.name, "agents or models")
+    for trial in trials:
+        if not trial.system:
+            reading.refuse(trial.folder, "Nothing says whose trial this is.", "Add its result.json.")
+    return [trial for trial in trials if trial.system == chosen]
+
+
+def _describe(trials: list[Trial], layout: Layout, reading: Reading) -> None:
+    manifest = reading.manifest
+    if trial := next((trial for trial in trials if trial.system), None):
+        manifest.agent, manifest.provider = trial.agent, trial.provider
+        manifest.model = one_line(
+            f"{trial.model} ({trial.effort})" if trial.model and trial.effort else trial.model
+        )
+        if trial.steps:
+            manifest.limits["steps"] = trial.steps
+    if manifest.agent == "oracle":
+        cause = "This is a run of Harbor's `oracle` agent, which submits the reference program itself."
+        reading.warn(reading.request.name, cause, "Run a real agent.")
+    manifest.run_date = min((trial.started.date() for trial in trials if trial.started), default=None)
+    jobs = {trial.folder.rpartition("/")[0] for trial in trials}
+    for member in layout.files:
+        if member.name == "lock.json" and member.folder in jobs:
+            with suppress(TextError, KeyError, TypeError):
+                version = read_json(member.content, reading.limits)["harbor"]["version"]
+                manifest.harness_version = (
+                    one_line(f"Harbor {version}", 40) if isinstance(version, str) else ""
+                )
+
+
+def _read_attempt(trial: Trial, task: Task, layout: Layout, reading: Reading) -> None:
+    run = reading.run_of(task)
+    run.cost_usd, run.tokens = trial.cost_usd, trial.tokens
+    workspace = f"{trial.folder}/artifacts/workspace".lstrip("/")
+    has_workspace = next(layout.tree.under(workspace), None) is not None
+    reward, report = _reward(trial, reading), trial.files.get(_REPORT)
+    if reward is None and (trial.error or not (report or has_workspace)):
+        # Its workspace is left out too: a rerun must not turn this 0 into a score.
+        run.claim = claim_from_bits(b"", reading.index(task), error_code=trial.error or "no_reward")
+        cause = (
+            f"The trial ended {f'in {trial.error} ' if trial.error else ''}with no reward, so it scores 0."
+        )
+        run.add_note(cause)
+        reading.warn(trial.folder, cause)
+        return
+    if report:
+        with reading.file(report.path):
+            take_report(report, None, task, reading)
+    if run.claim and reward and abs(rate_of(run.claim) - rate_of(reward)) > RATE_TOLERANCE:
+        cause = (
+            f"Harbor's reward is {reward.rate:.4f}, but the per-test results give {rate_of(run.claim):.4f}."
+        )
+        run.add_note(cause)
+        reading.warn(trial.folder, f"{cause} The per-test results count.")
+    run.claim = run.claim or reward
+    if trial.error:
+        run.add_note(f"The trial ended in {trial.error}, and was still graded.")
+    if has_workspace and not (run.claim and reading.request.scores_only):
+        with reading.file(workspace):
+            run.solution = pack_folder(layout.tree, workspace, reading)
+
+
+def _reward(trial: Trial, reading: Reading) -> Claim | None:
+    """From the verifier's own file if it is there, or else from the copy in `result.json`."""
+    member = trial.files.get("verifier/reward.json")
+    if member is None and trial.reward is None:
+        member = trial.files.get("verifier/reward.txt")
+    if member is None and trial.reward is None:
+        return None
+    # Harbor itself found no reward in a file like this, and recorded why.
+    unusable = bool(trial.error) and trial.reward is None
+    with reading.file(member.path if member else f"{trial.folder}/result.json", optional=unusable):
+        return claim_from_rate(_read_reward(member, reading) if member else trial.reward)
+    return None
+
+
+def _read_reward(member: Member, reading: Reading) -> Any:
+    if member.name == "reward.txt":
+        text = read_small_text(member.content, reading.limits).strip()
+        with suppress(ValueError):
+            return float(text)
+        return text
+    rewards = read_json(member.content, reading.limits)
+    if not isinstance(rewards, dict) or "reward" not in rewards:
+        raise Unreadable("There is no `reward` in the file.", "Use the ProgramBench adapter's verifier.")
+    return rewards["reward"]

@@ -1,0 +1,114 @@
+"""One trial folder of a Harbor job: whose attempt it is, at what, and when."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from leaderboard.formats.claims import usage_figure
+from leaderboard.formats.documents import read_json
+from leaderboard.formats.errors import Unreadable
+from leaderboard.formats.reading import Reading
+from leaderboard.formats.run import one_line
+from leaderboard.formats.tree import Member
+
+_TRIAL_NAME_LENGTH = 32
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    folder: str
+    files: dict[str, Member]
+    """By their path inside the folder, in lower case."""
+    task_name: str
+    agent: str
+    model: str
+    provider: str
+    effort: str
+    started: datetime | None
+    error: str
+    reward: float | str | None
+    """From `result.json`. Text stands for a value that is no number."""
+    cost_usd: float | None
+    tokens: float | None
+    steps: float | None
+
+    @property
+    def system(self) -> str:
+        """Blank where the trial does not say."""
+        model = "/".join(filter(None, (self.provider, self.model)))
+        return " with ".join(filter(None, (self.agent, model))) + (f" ({self.effort})" if self.effort else "")
+
+
+def read_trial(folder: str, files: dict[str, Member], reading: Reading) -> Trial:
+    """A trial that never finished has only its `config.json`."""
+    result = _fields(files.get("result.json"), reading)
+    config = result.get("config") or _fields(files.get("config.json"), reading)
+    provider, model = _model(result, config)
+    counts = [usage_figure(_at(result, f"agent_result.n_{part}_tokens")) for part in ("input", "output")]
+    reward = _at(result, "verifier_result.rewards.reward")
+    return Trial(
+        folder=folder,
+        files=files,
+        task_name=_task_name(folder, result, config, reading),
+        agent=_text(config, "agent.name")
+        or _text(config, "agent.import_path")
+        or _text(result, "agent_info.name"),
+        model=model,
+        provider=provider,
+        effort=_text(config, "agent.kwargs.reasoning_effort"),
+        started=_time(_text(result, "started_at")),
+        error=_text(result, "exception_info.exception_type"),
+        reward=reward if reward is None or type(reward) in (int, float) else type(reward).__name__,
+        cost_usd=usage_figure(_at(result, "agent_result.cost_usd")),
+        tokens=None if counts == [None, None] else sum(count or 0 for count in counts),
+        steps=usage_figure(_at(config, "agent.kwargs.max_turns")),
+    )
+
+
+def _fields(member: Member | None, reading: Reading) -> dict[str, Any]:
+    fields = read_json(member.content, reading.limits) if member else {}
+    if not isinstance(fields, dict):
+        raise Unreadable("The file is not a JSON object.", "Send the job's folder as Harbor wrote it.")
+    return fields
+
+
+def _model(result: dict[str, Any], config: Any) -> tuple[str, str]:
+    if typed := _text(config, "agent.model_name"):
+        provider, slash, model = typed.partition("/")
+        return (provider, model) if slash else ("", typed)
+    return _text(result, "agent_info.model_info.provider"), _text(result, "agent_info.model_info.name")
+
+
+def _task_name(folder: str, result: dict[str, Any], config: Any, reading: Reading) -> str:
+    named = _text(result, "task_name") or _text(config, "task.name")
+    if named := named or _text(config, "task.path").replace("\\", "/").rstrip("/").rpartition("/")[2]:
+        return named
+    # The folder's name is the last resort. Harbor cuts it short, so it must fit one task alone.
+    start = (folder or reading.request.name).rpartition("/")[2].rpartition("__")[0].lower()
+    fitting = {
+        task_id
+        for suite in reading.request.suites
+        for task_id in suite.tasks
+        for spelling in (task_id, task_id.replace("__", "--"))
+        if spelling.lower()[:_TRIAL_NAME_LENGTH].rstrip("_-") == start
+    }
+    return fitting.pop() if len(fitting) == 1 else reading.request.task
+
+
+def _time(text: str) -> datetime | None:
+    try:
+        time = datetime.fromisoformat(text)
+        return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        return None
+
+
+def _at(fields: Any, key: str) -> Any:
+    for part in key.split("."):
+        fields = fields.get(part) if isinstance(fields, dict) else None
+    return fields
+
+
+def _text(fields: Any, key: str) -> str:
+    value = _at(fields, key)
+    return one_line(value, 1000 if key == "task.path" else 200) if isinstance(value, str) else ""

@@ -1,0 +1,85 @@
+"""Finds, among an upload's members, the files that may describe a run."""
+
+import re
+from dataclasses import dataclass
+
+from leaderboard.formats.run import Problem, Refusal
+from leaderboard.formats.tree import Member, Tree, folders_above
+
+BUILD_SCRIPT = "compile.sh"
+_RUN_FILE = re.compile(r"\.(jsonl?|ya?ml|[ct]sv|txt|url|sha256|zip|tar|tgz|gz|zst)\Z")
+_BESIDE_A_SOLUTION = re.compile(r"submission\.(tar\.gz|yaml)\Z|\.eval\.json\Z")
+# The agent wrote what is in these, so nothing there can speak for the run.
+_HARBOR_ARTIFACTS = re.compile(r"(^|/)artifacts/(workspace|logs)/")
+_HIDDEN = re.compile(r"(^|/)\.[^/]*/")
+_HARBOR_LOGS = re.compile(r"(^|/)agent/")
+_MOST_LINKS_REPORTED = 20
+
+
+@dataclass(frozen=True)
+class Layout:
+    tree: Tree
+    files: list[Member]
+    """By path. A link to another of the upload's files stands as that file."""
+    source_folders: list[str]
+    """Unpacked solutions: the outermost folders that hold a `compile.sh`."""
+    top: str
+    """The innermost folder that holds everything."""
+
+
+def survey(tree: Tree) -> Layout:
+    """Refuses links that lead out of the upload, except where an agent's own work is kept."""
+    sources, top, count = _find_sources(tree)
+    files: list[Member] = []
+    problems: list[Problem] = []
+    for member in tree.under():
+        if member.is_link and next(tree.under(member.path), None):
+            cause = "This is a link, and the archive also puts files through it."
+            raise Refusal(Problem(member.path, cause, "Pack the folder again."))
+        wanted = count == 1 or _RUN_FILE.search(member.name)
+        if not (member.is_link or (wanted and member.is_file)) or _is_sealed(member.path, top, sources):
+            continue
+        if wanted and (file := tree.follow(member)):
+            files.append(file)
+            tree.limits.check("run_files", len(files), "The number of files outside the solutions")
+        elif member.is_link and (problem := _link_problem(member, bool(wanted))):
+            problems = [*problems, problem][:_MOST_LINKS_REPORTED]
+    if problems:
+        raise Refusal(*problems)
+    return Layout(tree, files, sorted(sources), top)
+
+
+def _find_sources(tree: Tree) -> tuple[set[str], str, int]:
+    """The unpacked solutions, the top folder, and the number of files and links."""
+    sources: set[str] = set()
+    described: set[str] = set()
+    top, count = "", 0
+    for member in tree.under():
+        if not (member.is_file or member.is_link):
+            continue
+        count += 1
+        top = member.folder if count == 1 else top
+        while top and not member.path.startswith(f"{top}/"):
+            top = top.rpartition("/")[0]
+        if member.name == BUILD_SCRIPT and not _HARBOR_ARTIFACTS.search(member.path):
+            sources.add(member.folder)
+        elif _BESIDE_A_SOLUTION.search(member.name):
+            described.add(member.folder)
+        tree.limits.check("run_files", len(sources) + len(described), "The number of solutions")
+    sources -= described
+    return {folder for folder in sources if sources.isdisjoint(folders_above(folder))}, top, count
+
+
+def _is_sealed(path: str, top: str, sources: set[str]) -> bool:
+    if _HARBOR_ARTIFACTS.search(path) or _HIDDEN.search(path.removeprefix(top)):
+        return True
+    return bool(sources) and not sources.isdisjoint(folders_above(path))
+
+
+def _link_problem(link: Member, wanted: bool) -> Problem | None:
+    remedy = "Put the file itself in its place; `tar --dereference` does that."
+    if _HARBOR_LOGS.search(link.path):
+        return None
+    if link.target is None:
+        return Problem(link.path, f"This is a link to {link.source[:200]}, outside the upload.", remedy)
+    return Problem(link.path, "This is a link that leads to no file.", remedy) if wanted else None

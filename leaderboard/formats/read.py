@@ -1,0 +1,117 @@
+"""The one way in: any upload, to a `Run`."""
+
+import posixpath
+import re
+import stat
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from pathlib import Path
+
+from evaluation.suites.catalogue import Suite, Task
+from evaluation.text import TextError
+from leaderboard.formats.errors import Unreadable, problem_in
+from leaderboard.formats.harbor import find_trials, read_job
+from leaderboard.formats.layout import Layout, survey
+from leaderboard.formats.limits import UploadLimits
+from leaderboard.formats.reading import Reading, Request
+from leaderboard.formats.run import Refusal, Run, one_line
+from leaderboard.formats.run_folder import read_run_folder
+from leaderboard.formats.signatures import Packing, packing_of
+from leaderboard.formats.tree import Member, Tree
+from leaderboard.scoring.rule import TestIndex
+
+_FILE = stat.S_IFREG | 0o644
+_SOLUTION_NAME = "submission.tar.gz"
+
+
+def read_upload(
+    path: Path,
+    suites: Sequence[Suite],
+    scratch: Path,
+    *,
+    name: str = "",
+    system: str = "",
+    task: str = "",
+    limits: UploadLimits | None = None,
+    index_of: Callable[[Task], TestIndex] | None = None,
+    scores_only: bool = False,
+) -> Run:
+    """Read a folder or a file, or raise a `Refusal` that holds every problem.
+
+    `suites` are the candidates; the one that has most of the upload's tasks is taken. The run's paths
+    may lead into `scratch`, an empty folder that the caller removes. `name` is the file's original
+    name, `system` answers a `ChoiceNeeded`, and `task` answers a `TaskNeeded`. `index_of` may supply
+    cached indexes. With `scores_only`, files that cannot change a score are not opened or kept.
+    """
+    origin = one_line(name, 500).replace("\\", "/") or path.absolute().as_posix()
+    limits = limits or UploadLimits.from_environment()
+    name = origin.rpartition("/")[2] or "upload"
+    request = Request(suites, scratch, name, origin, system, task.strip(), limits, index_of, scores_only)
+    with ExitStack() as cleanup:
+        try:
+            layout = _open(path, request, cleanup)
+        except TextError as error:
+            raise Refusal(problem_in(name, error)) from error
+        return _read_in_best_suite(layout, request)
+
+
+def _read_in_best_suite(layout: Layout, request: Request) -> Run:
+    """Reading in the wrong suite is quick, as unknown tasks are passed over, and tells the right one."""
+    first = Reading(request, request.suites[0])
+    try:
+        return _read(layout, first)
+    except Refusal:
+        best = max(request.suites, key=lambda suite: sum(bool(suite.find_task(n)) for n in first.named))
+        if best is first.suite:
+            raise
+    return _read(layout, Reading(request, best))
+
+
+def _read(layout: Layout, reading: Reading) -> Run:
+    if trials := find_trials(layout, reading):
+        read_job(trials, layout, reading)
+        return reading.finish("Harbor job")
+    return reading.finish(read_run_folder(layout, reading))
+
+
+def _open(path: Path, request: Request, cleanup: ExitStack) -> Layout:
+    def new_tree(packed_bytes: int = 0) -> Tree:
+        return cleanup.enter_context(closing(Tree(request.scratch, request.limits, packed_bytes)))
+
+    if path.is_dir():
+        tree = new_tree()
+        tree.add_folder(path.absolute())
+        return survey(tree)
+    if not path.is_file():
+        raise Unreadable("There is no such file or folder.", "Check the path.")
+    file = Member(request.name, _FILE, path.stat().st_size, source=str(path.absolute()))
+    request.limits.check("upload_bytes", file.size, "The size of the upload")
+    if not file.size:
+        raise Unreadable("The file is empty.", "Check that the whole file is sent.")
+    packed_bytes = file.size
+    # A zip that holds only an archive, as a CI service hands back, is opened once more.
+    for _ in range(2):
+        layout = _open_file(file, new_tree(packed_bytes))
+        inner = layout.files[0] if len(layout.files) == 1 and not layout.source_folders else None
+        if not inner or inner.source == file.source or inner.name == _SOLUTION_NAME:
+            break
+        if not inner.name.endswith((".zip", ".tar", ".tar.gz", ".tgz", ".tar.zst")):
+            break
+        file = inner
+    return layout
+
+
+def _open_file(file: Member, tree: Tree) -> Layout:
+    packing = packing_of(file.content)
+    if packing is None:
+        return Layout(tree, [file], [], "")
+    from leaderboard.formats.archives import unpack
+
+    unpack(file.content, file.path, tree)
+    layout = survey(tree)
+    if packing is Packing.GZIP and layout.source_folders == [""]:
+        # A solution as it stands: keep its very bytes, and any task in its name.
+        folder = re.sub(r"(?i)(^|/)submission\.tar\.gz$|\.(tar\.gz|tgz)$", "", file.path)
+        return Layout(tree, [replace(file, path=posixpath.join(folder, _SOLUTION_NAME))], [], "")
+    return layout

@@ -1,0 +1,186 @@
+"""What the readers share while they read one upload: its tasks so far, and all that is wrong with it."""
+
+import difflib
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import TypeVar
+
+from evaluation.suites.catalogue import Suite, Task, Tests
+from evaluation.suites.names import canonical_task_id
+from evaluation.text import TextError
+from leaderboard.formats.errors import problem_in
+from leaderboard.formats.limits import UploadLimits
+from leaderboard.formats.run import (
+    ChoiceNeeded,
+    Manifest,
+    Problem,
+    Refusal,
+    Run,
+    TaskNeeded,
+    TaskRun,
+    one_line,
+)
+from leaderboard.scoring.rule import TestIndex
+
+MOST_PROBLEMS = 500
+MOST_CHOICES = 100
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class Request:
+    """The arguments of `read_upload`."""
+
+    suites: Sequence[Suite]
+    scratch: Path
+    name: str
+    origin: str
+    """The upload's name with any folders that are known to be above it. It may name a task."""
+    system: str
+    task: str
+    limits: UploadLimits
+    index_of: Callable[[Task], TestIndex] | None
+    scores_only: bool
+
+
+@dataclass
+class Reading:
+    request: Request
+    suite: Suite
+    manifest: Manifest = field(default_factory=Manifest)
+    tasks: dict[str, TaskRun] = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)
+    named: set[str] = field(default_factory=set)
+    """Every task name that the upload gave, known or not."""
+    models: dict[str, str] = field(default_factory=dict)
+    """The models that trajectories name, each with the first file to do so."""
+    needs_task: bool = False
+    checked_bytes: int = 0
+    """How much of the solutions has been unpacked, to see that they are whole."""
+    _tests: tuple[str, Tests] | None = None
+    _index: tuple[str, TestIndex] | None = None
+
+    @property
+    def limits(self) -> UploadLimits:
+        return self.request.limits
+
+    def refuse(self, file: str, cause: str, remedy: str) -> None:
+        """Note a problem and read on, so that the team hears of them all at once."""
+        self.problems.append(Problem(file, cause, remedy))
+        if len(self.problems) >= MOST_PROBLEMS:
+            raise Refusal(*self.problems, Problem("", "Reading stopped here.", "Mend these first."))
+
+    def warn(self, file: str, cause: str, remedy: str = "") -> None:
+        if len(self.warnings) < MOST_PROBLEMS:
+            self.warnings.append(Problem(file, cause, remedy))
+
+    @contextmanager
+    def file(self, path: str, *, optional: bool = False) -> Iterator[None]:
+        """Lay any fault in the block at this file's door. In an `optional` file it is only a warning."""
+        try:
+            yield
+        except TextError as error:
+            problem = problem_in(path, error)
+            if optional:
+                self.warn(path, f"{problem.cause} The file is left out.", problem.remedy)
+            else:
+                self.refuse(path, problem.cause, problem.remedy)
+
+    def new_file(self, name: str) -> Path:
+        return Path(mkdtemp(dir=self.request.scratch)) / name
+
+    def task(self, name: str, file: str, place: str = "") -> Task | None:
+        """The task of this name. An unknown one is a problem, reported once."""
+        name = name[:300]
+        task = self.suite.find_task(name)
+        if task is None and name not in self.named:
+            cause = f"{place}{one_line(name, 120)!r} is not a task of {self.suite.title}."
+            self.named.add(name)
+            self.refuse(file, cause, self._suggestion(name))
+        self.named.add(name)
+        return task
+
+    def is_task(self, name: str) -> bool:
+        return bool(self.known_id(name))
+
+    def known_id(self, name: str) -> str:
+        """The id of the task of this name in any candidate suite, or ""."""
+        tasks = (suite.find_task(name) for suite in (self.suite, *self.request.suites))
+        return next((task.id for task in tasks if task), "")
+
+    def by_task(self, values: Mapping[str, Value], file: str) -> dict[str, Value]:
+        """The same values under the catalogue's ids."""
+        found: dict[str, Value] = {}
+        for name, value in values.items():
+            if task := self.task(name, file):
+                if task.id in found:
+                    self.refuse(file, f"{task.id} is given twice, in two spellings.", "Keep one.")
+                found[task.id] = value
+        return found
+
+    def run_of(self, task: Task) -> TaskRun:
+        return self.tasks.setdefault(task.id, TaskRun())
+
+    def tests(self, task: Task) -> Tests:
+        """Only the latest task's are kept: read a task's files together."""
+        if self._tests is None or self._tests[0] != task.id:
+            self._tests = (task.id, task.read_tests())
+        return self._tests[1]
+
+    def index(self, task: Task) -> TestIndex:
+        if self.request.index_of:
+            return self.request.index_of(task)
+        if self._index is None or self._index[0] != task.id:
+            self._index = (task.id, TestIndex(self.tests(task).active))
+        return self._index[1]
+
+    def check_test_names(self, task: Task, names: Iterable[str], file: str) -> None:
+        """Warn of a file that lists tests, but none that counts."""
+        index, names = self.index(task), list(names)
+        if names and names[0] not in index.names and all(index.position(name) is None for name in names):
+            cause = f"None of the tests listed for {task.id} is one of its active tests, so it scores 0."
+            self.warn(file, cause, "Check that the results are this task's, named `<branch>/<test>`.")
+
+    def choose(self, systems: Collection[str], file: str, what: str) -> str:
+        """The one system to read, asking if there are several."""
+        labels = {one_line(system, 300): system for system in sorted(systems)}
+        wanted = self.request.system
+        if wanted in labels:
+            return labels[wanted]
+        if len(systems) == 1:
+            return next(iter(systems))
+        choices = list(labels)[:MOST_CHOICES]
+        cause = f"The upload holds {len(systems):,} {what}, and an entry is one system's run."
+        raise ChoiceNeeded(Problem(file, cause, f"Choose one: {'; '.join(choices)}."), choices)
+
+    def finish(self, format: str) -> Run:
+        tasks = {
+            task_id: task
+            for task_id, task in sorted(self.tasks.items())
+            if task.claim or task.solution or task.pointer or task.trajectory
+        }
+        if self.problems:
+            raise (TaskNeeded if self.needs_task else Refusal)(*self.problems)
+        if not tasks:
+            remedy = (
+                "Send a run folder, a Harbor job, a score.json, an eval.json, a solution, trajectories, "
+                "or a CSV with `task` and `pass_rate` columns."
+            )
+            nothing = Problem(self.request.name, "There is no result, solution or trajectory in it.", remedy)
+            raise Refusal(nothing, *self.warnings)
+        return Run(self.suite, format, self.manifest, tasks, self.warnings)
+
+    def _suggestion(self, name: str) -> str:
+        for suite in self.request.suites:
+            if suite.find_task(name):
+                return f"It belongs to {suite.title}: send each suite's tasks as an entry of their own."
+        wanted = canonical_task_id(name)[:100]
+        ids = list(self.suite.tasks)
+        nearest = [task_id for task_id in ids if wanted in re.split(r"__|\.", task_id)]
+        nearest = nearest or difflib.get_close_matches(wanted, ids, n=1)
+        return f"Did you mean {nearest[0]}?" if nearest else "Remove it, or choose the suite that has it."

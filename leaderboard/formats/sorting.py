@@ -1,0 +1,158 @@
+"""Sorts an upload's files into one run: the files about all of it, and each task's."""
+
+import stat
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from leaderboard.formats.layout import Layout
+from leaderboard.formats.reading import Reading
+from leaderboard.formats.recognise import (
+    RESULT_ROLES,
+    RUN_ROLES,
+    Found,
+    Role,
+    misspelt_task,
+    role_by_content,
+    role_by_name,
+    task_by_content,
+    tasks_in_path,
+)
+from leaderboard.formats.tree import Member, folders_above
+
+_TEXT_ENDINGS = (".json", ".jsonl", ".csv", ".tsv")
+
+
+@dataclass
+class RunFiles:
+    whole: list[Found] = field(default_factory=list)
+    by_task: dict[str, dict[Role, Member]] = field(default_factory=dict)
+
+    def of_role(self, role: Role) -> list[Member]:
+        return [found.member for found in self.whole if found.role is role]
+
+    @property
+    def roles(self) -> set[Role]:
+        return {found.role for found in self.whole}.union(*self.by_task.values())
+
+
+def sort_files(layout: Layout, reading: Reading) -> RunFiles:
+    recognised = list(_recognise(layout, reading))
+    _name_tasks([found for found in recognised if found.role not in RUN_ROLES], reading)
+    files = RunFiles()
+    seen: dict[tuple[Role, str], Member] = {}
+    for found in _one_run(recognised, layout, reading):
+        path = found.member.path
+        task = reading.task(found.task_name, path) if found.task_name else None
+        if task is None and found.role not in RUN_ROLES:
+            continue
+        first = seen.setdefault(_slot(found), found.member)
+        if first is not found.member:
+            reading.refuse(path, f"This file has the same purpose as {first.path}.", "Keep one of them.")
+        elif task:
+            files.by_task.setdefault(task.id, {})[found.role] = found.member
+        else:
+            files.whole.append(found)
+    return files
+
+
+def _recognise(layout: Layout, reading: Reading) -> Iterator[Found]:
+    """A file with an unusual name is opened if its name or place gives a task, or if nothing else counts."""
+    named = [(member, role_by_name(member, reading)) for member in layout.files]
+    yield from (Found(role, member) for member, role in named if role)
+    taken = {(member.folder, role) for member, role in named}
+    roles = {role for _, role in named}
+    has_results = not roles.isdisjoint(RESULT_ROLES)
+    is_lone = len(named) == 1 and not layout.source_folders
+    for member, role in named:
+        if role or not (is_lone or member.name.endswith(_TEXT_ENDINGS)):
+            continue
+        in_task = bool(tasks_in_path(member.path, reading))
+        if (has_results and not in_task) or ("/_stats/" in f"/{member.path}" and not is_lone):
+            continue
+        with reading.file(member.path, optional=not is_lone):
+            role = role_by_content(member, reading)
+            if role is None and is_lone:
+                role = _meant_role(member)
+            if (
+                role
+                and (member.folder, role) not in taken
+                and (is_lone or not in_task or role not in RUN_ROLES)
+            ):
+                yield Found(role, member)
+    for folder in layout.source_folders:
+        if not roles - {None} or tasks_in_path(folder, reading):
+            yield Found(Role.SOURCE_FOLDER, Member(folder, stat.S_IFDIR))
+
+
+def _meant_role(member: Member) -> Role | None:
+    """So that a lone file which is broken is told what it lacks."""
+    if member.name.endswith((".csv", ".tsv")):
+        return Role.TABLE
+    return Role.SCORE if member.name.endswith(".json") else None
+
+
+def _name_tasks(files: list[Found], reading: Reading) -> None:
+    in_folder: dict[str, set[str]] = defaultdict(set)
+    for found in files:
+        path = found.member.path
+        names = tasks_in_path(path, reading)
+        if len(names) > 1:
+            cause = f"The file is named for {names[0]}, but is in the folder of {names[1]}."
+            reading.refuse(path, cause, "Move it, or rename it.")
+        found.task_name = names[0] if names else misspelt_task(path)
+        if found.task_name:
+            in_folder[found.member.folder].add(found.task_name)
+    given = [reading.request.task] if reading.request.task else tasks_in_path(reading.request.origin, reading)
+    for found in sorted((f for f in files if not f.task_name), key=lambda f: f.role is not Role.REPORT):
+        beside = in_folder[found.member.folder]
+        with reading.file(found.member.path):
+            name = task_by_content(found, reading) or (next(iter(beside)) if len(beside) == 1 else "")
+            found.task_name = reading.known_id(name) or (given[0] if given else name)
+            if found.task_name:
+                beside.add(found.task_name)
+            else:
+                _ask_for_task(found, reading)
+
+
+def _ask_for_task(found: Found, reading: Reading) -> None:
+    reading.needs_task = True
+    remedy = "Name the task, or put this in a folder that is named after the task."
+    reading.refuse(found.member.path or reading.request.name, "Nothing says which task this is for.", remedy)
+
+
+def _one_run(recognised: list[Found], layout: Layout, reading: Reading) -> list[Found]:
+    """Folders that hold different parts are one run. Folders that hold the same part are rivals."""
+    homes: dict[tuple[Role, str], set[str]] = defaultdict(set)
+    for found in recognised:
+        if found.role in RUN_ROLES or found.task_name:
+            homes[_slot(found)].add(_home(found, reading))
+    rivals = {home for folders in homes.values() if len(folders) > 1 for home in folders}
+    if not rivals:
+        return recognised
+    labels = {rival.removeprefix(layout.top).strip("/") or ".": rival for rival in rivals}
+    chosen = labels[reading.choose(labels, reading.request.name, "runs")]
+
+    def belongs(found: Found) -> bool:
+        places = (found.member.path, *folders_above(found.member.path))
+        return next((place for place in places if place in rivals), chosen) == chosen
+
+    return list(filter(belongs, recognised))
+
+
+def _slot(found: Found) -> tuple[Role, str]:
+    """What a run can have only one of."""
+    role = Role.SCORE if found.role is Role.TABLE else found.role
+    return role, found.member.name if role is Role.USAGE else found.task_name
+
+
+def _home(found: Found, reading: Reading) -> str:
+    """The folder of the run that a file is part of. A file of scores with a name of its own is a run."""
+    member = found.member
+    if found.role in (Role.SCORE, Role.TABLE) and member.name != "score.json":
+        return member.path
+    for folder in (member.path, *folders_above(member.path)):
+        parent, _, name = folder.rpartition("/")
+        if name.lower() == "_stats" or (found.task_name and reading.known_id(name) == found.task_name):
+            return parent
+    return member.folder

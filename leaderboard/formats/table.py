@@ -1,0 +1,200 @@
+"""A CSV with one row for each task, such as the site's own export. It gives bare rates."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+from itertools import islice
+
+from evaluation.suites.catalogue import Task
+from evaluation.text import decode_text
+from leaderboard.formats.cells import Numbers, cell_text, is_blank, parse_answer
+from leaderboard.formats.claims import RATE_TOLERANCE, claim_from_rate, usage_figure
+from leaderboard.formats.errors import Unreadable
+from leaderboard.formats.reading import MOST_CHOICES, Reading
+from leaderboard.formats.run import one_line
+from leaderboard.formats.signatures import read_head
+from leaderboard.formats.tree import Member
+from leaderboard.scoring.rule import TaskScore
+
+Row = dict[str, str]
+
+_COLUMNS = {
+    "task": ("task", "taskid", "taskname", "instanceid", "instance"),
+    "pass_rate": ("passrate", "score", "rate", "reward"),
+    "passed": ("passed", "npassed", "testspassed"),
+    "total": ("total", "ntests", "tests", "totaltests"),
+    "attempted": ("attempted",),
+    "cost_usd": ("costusd", "cost"),
+    "calls": ("calls", "apicalls"),
+    "tokens": ("tokens",),
+    "entry": ("entry",),
+    "model": ("model",),
+    "agent": ("agent",),
+}
+_USAGE = ("cost_usd", "calls", "tokens")
+_NUMERIC = ("pass_rate", "passed", "total", *_USAGE)
+_DELIMITERS = ",;\t|"
+_TITLE_LINES = 30
+_SUMMARY_ROW = re.compile(r"(?i)((grand|sub) ?)?(totals?|sum|mean|average|overall):?")
+
+
+@dataclass(frozen=True)
+class _Header:
+    line: int
+    delimiter: str
+    names: list[str]
+    columns: dict[str, int]
+
+    @property
+    def rate_is_percent(self) -> bool:
+        return "pass_rate" in self.columns and "%" in self.names[self.columns["pass_rate"]]
+
+
+def looks_like_table(head: bytes) -> bool:
+    return _find_header(head.decode(errors="replace").replace("\r\n", "\n").replace("\r", "\n")) is not None
+
+
+def read_table(member: Member, reading: Reading) -> None:
+    reading.limits.check("csv_bytes", member.size, "The size of the CSV")
+    read_head(member.content)
+    text = decode_text(member.content.read_bytes())
+    header = _find_header(text)
+    if header is None:
+        remedy = "Name the columns `task` and `pass_rate`, or `task`, `passed` and `total`."
+        raise Unreadable("There is no header row with a task and its result.", remedy)
+    _check_header(header)
+    system = _choose_system(text, header, member, reading)
+    cells = (row.get(column, "") for _, row in _rows(text, header) for column in _NUMERIC)
+    numbers = Numbers.of(cells, header.delimiter)
+    lines: dict[str, int] = {}
+    for line, row in _rows(text, header):
+        if not _is_task_row(row, reading):
+            if not row["task"] and any(row.get(column) for column in _NUMERIC):
+                reading.warn(member.path, f"Line {line} has figures but no task, so it is left out.")
+            continue
+        if _system(row) not in (system, ""):
+            continue
+        if task := reading.task(row["task"], member.path, f"Line {line}: "):
+            with reading.file(member.path):
+                try:
+                    if lines.setdefault(task.id, line) != line:
+                        raise Unreadable(f"{task.id} is also on line {lines[task.id]}.", "Keep one row.")
+                    _read_row(row, task, header, numbers, member.path, reading)
+                except Unreadable as error:
+                    raise Unreadable(f"Line {line}: {error}", error.remedy) from error
+
+
+def _find_header(text: str) -> _Header | None:
+    for line, content in enumerate(islice(io.StringIO(text[: 1 << 18]), _TITLE_LINES), 1):
+        for delimiter in _DELIMITERS:
+            try:
+                names = next(csv.reader([content], delimiter=delimiter, skipinitialspace=True), [])
+            except csv.Error:
+                continue
+            keys = list(map(_key, names))
+            columns = {
+                column: keys.index(known[0])
+                for column, aliases in _COLUMNS.items()
+                if (known := [alias for alias in aliases if alias in keys])
+            }
+            if "task" in columns and ("pass_rate" in columns or {"passed", "total"} <= columns.keys()):
+                return _Header(line, delimiter, names, columns)
+    return None
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.lower())
+
+
+def _check_header(header: _Header) -> None:
+    keys = list(map(_key, header.names))
+    for position in header.columns.values():
+        if keys.count(keys[position]) > 1:
+            raise Unreadable(f"Two columns are named {header.names[position][:60]!r}.", "Keep one.")
+
+
+def _rows(text: str, header: _Header) -> Iterator[tuple[int, Row]]:
+    lines = islice(io.StringIO(text), header.line, None)
+    reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True)
+    try:
+        for cells in reader:
+            line = header.line + reader.line_num
+            if not any(cells) or cells == header.names or cells[0].startswith("#"):
+                continue
+            if any(cell.strip() for cell in cells[len(header.names) :]):
+                cause = f"Line {line} has {len(cells)} cells, but the header has {len(header.names)}."
+                raise Unreadable(cause, "Put quotes around any cell that holds the separator.")
+            yield (
+                line,
+                {c: cell_text(cells[at]) if at < len(cells) else "" for c, at in header.columns.items()},
+            )
+    except csv.Error as error:
+        cause = f"Line {header.line + reader.line_num} is not valid CSV: {error}."
+        raise Unreadable(cause, "Look for a quote that is never closed.") from error
+
+
+def _is_task_row(row: Row, reading: Reading) -> bool:
+    return bool(row["task"]) and (reading.is_task(row["task"]) or not _SUMMARY_ROW.fullmatch(row["task"]))
+
+
+def _system(row: Row) -> str:
+    return row.get("entry") or " with ".join(filter(None, (row.get("agent"), row.get("model"))))
+
+
+def _choose_system(text: str, header: _Header, member: Member, reading: Reading) -> str:
+    systems: set[str] = set()
+    unnamed = 0
+    for line, row in _rows(text, header):
+        if _is_task_row(row, reading):
+            name = _system(row)
+            unnamed = unnamed or (0 if name else line)
+            if name and (len(systems) < 100 * MOST_CHOICES or name == reading.request.system):
+                systems.add(name)
+    if len(systems) > 1 and unnamed:
+        raise Unreadable(f"Line {unnamed} does not say whose result it is.", "Fill in its entry or model.")
+    return reading.choose(systems, member.path, "entries or models") if systems else ""
+
+
+def _read_row(row: Row, task: Task, header: _Header, numbers: Numbers, file: str, reading: Reading) -> None:
+    given = {column: text for column, text in row.items() if not is_blank(text)}
+    if "attempted" in given and not parse_answer(given["attempted"]):
+        return
+    rate, precision = None, 0.0
+    if "pass_rate" in given:
+        figure = numbers.parse(given["pass_rate"], small=True)
+        figure = figure.scaleb(-2) if "%" in given["pass_rate"] or header.rate_is_percent else figure
+        rate = claim_from_rate(float(figure)).rate
+        precision = max(RATE_TOLERANCE, 10.0 ** min(int(figure.as_tuple().exponent), -2))
+    if "passed" in given and "total" in given:
+        counted = _from_counts(numbers.parse(given["passed"]), numbers.parse(given["total"]))
+        if rate is not None and abs(rate - counted.pass_rate) > precision:
+            cause = f"The rate {given['pass_rate'][:30]} is not {counted.passed} of {counted.total}."
+            raise Unreadable(cause, "Correct one, or leave the rate out.")
+        if counted.total != (active := len(reading.index(task))):
+            cause = (
+                f"{task.id} has {active:,} active tests, not {counted.total:,}. Its rate is taken as given."
+            )
+            reading.warn(file, cause, "Send per-test results to have them counted.")
+        rate = counted.pass_rate
+    if rate is None:
+        if given.keys() & {"attempted", "passed"}:
+            reading.warn(file, f"{task.id} has no rate, so it is left out.", "Give its rate, or both counts.")
+        return
+    run, manifest = reading.run_of(task), reading.manifest
+    run.claim = claim_from_rate(rate)
+    for column in given.keys() & _USAGE:
+        amount = usage_figure(float(numbers.parse(given[column])))
+        if amount is None:
+            raise Unreadable(f"`{column}` cannot be {given[column][:30]}.", "Correct it, or leave it empty.")
+        setattr(run, column, amount)
+    manifest.model = manifest.model or one_line(given.get("model", ""))
+    manifest.agent = manifest.agent or one_line(given.get("agent", ""))
+
+
+def _from_counts(passed: Decimal, total: Decimal) -> TaskScore:
+    if not 0 <= passed <= total or not 0 < total < 10**9 or passed != int(passed) or total != int(total):
+        raise Unreadable(f"{passed} of {total} tests cannot be right.", "Give whole numbers of tests.")
+    return TaskScore.of_counts(int(passed), int(total))

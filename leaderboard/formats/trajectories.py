@@ -1,0 +1,47 @@
+"""What an entry takes from its trajectories: the files, and any figures that nothing else gives."""
+
+from pathlib import Path
+
+from evaluation.agents.trajectories import Trajectory, TrajectoryError, read_trajectory
+from evaluation.suites.catalogue import Task
+from leaderboard.formats.claims import usage_figure
+from leaderboard.formats.errors import Unreadable
+from leaderboard.formats.reading import Reading
+from leaderboard.formats.run import one_line
+from leaderboard.formats.signatures import read_head
+
+
+def load(path: Path) -> Trajectory:
+    read_head(path)
+    try:
+        return read_trajectory(path)
+    except TrajectoryError as error:
+        raise Unreadable(error.cause, "Send the log as the agent wrote it.") from error
+
+
+def attach(path: Path, file: str, task: Task, reading: Reading) -> None:
+    trajectory = load(path)
+    named = reading.known_id(trajectory.task)
+    if named and named != task.id:
+        raise Unreadable(f"This is a trajectory of {named}, not of {task.id}.", "Move it, or rename it.")
+    run, manifest = reading.run_of(task), reading.manifest
+    run.trajectory = path
+    for figure in ("cost_usd", "calls", "tokens"):
+        if getattr(run, figure) is None:
+            setattr(run, figure, usage_figure(getattr(trajectory, figure)))
+    if trajectory.model:
+        reading.models.setdefault(one_line(trajectory.model), file)
+    manifest.agent = manifest.agent or one_line(trajectory.agent)
+    for name, limit in trajectory.limits.items():
+        if figure_of_limit := usage_figure(limit):
+            manifest.limits[name] = max(figure_of_limit, manifest.limits.get(name, 0))
+
+
+def name_model(reading: Reading) -> None:
+    """From the trajectories, if nothing else names one and they all agree."""
+    if len(reading.models) > 1:
+        (first, _), (second, file), *_ = reading.models.items()
+        cause = f"The trajectories name {len(reading.models)} models, such as {first} and {second}."
+        reading.warn(file, cause, "Check that they are all from one run.")
+    elif reading.models and not reading.manifest.model:
+        reading.manifest.model = next(iter(reading.models))

@@ -1,0 +1,162 @@
+"""An upload's members, listed on disk so that a million of them take no memory.
+
+An archive's names never reach the host's file system: each file's content goes to a numbered file in
+the scratch folder, and a link is only a row in the listing.
+"""
+
+import os
+import posixpath
+import sqlite3
+import stat
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import mkdtemp
+
+from leaderboard.formats.errors import Unreadable
+from leaderboard.formats.limits import ALWAYS_UNPACKED_BYTES, UploadLimits
+
+_LINK_HOPS = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    path: str
+    """Relative, with forward slashes."""
+    mode: int
+    """As `stat` gives it, with the kind of file."""
+    size: int = 0
+    mtime: int = 0
+    source: str = ""
+    """Where a file's content is on the host, or what a link says."""
+
+    @property
+    def is_file(self) -> bool:
+        return stat.S_ISREG(self.mode)
+
+    @property
+    def is_link(self) -> bool:
+        return stat.S_ISLNK(self.mode)
+
+    @property
+    def folder(self) -> str:
+        return self.path.rpartition("/")[0]
+
+    @property
+    def name(self) -> str:
+        """In lower case, as the names of files are compared."""
+        return self.path.rpartition("/")[2].lower()
+
+    @property
+    def content(self) -> Path:
+        if not self.is_file:
+            raise ValueError(f"{self.path} is not a regular file.")
+        return Path(self.source)
+
+    @property
+    def target(self) -> str | None:
+        """The path that a link leads to, or None if that is outside the upload."""
+        target = posixpath.normpath(posixpath.join(self.folder, self.source))
+        return None if target.partition("/")[0] in ("", "..") else target
+
+
+def is_litter(path: str) -> bool:
+    name = path.rpartition("/")[2]
+    return name.startswith("._") or name == ".DS_Store" or "/__MACOSX/" in f"/{path}/"
+
+
+def folders_above(path: str) -> Iterator[str]:
+    """From the nearest, up to the top, which is ""."""
+    while path:
+        path = path.rpartition("/")[0]
+        yield path
+
+
+class Tree:
+    def __init__(self, scratch: Path, limits: UploadLimits, packed_bytes: int = 0) -> None:
+        self.limits = limits
+        self._packed_bytes = packed_bytes
+        self._members = self._bytes = 0
+        self._store = mkdtemp(dir=scratch)
+        self._listing = sqlite3.connect(Path(self._store) / "listing")
+        self._listing.executescript(
+            "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"
+            "CREATE TABLE member (path BLOB PRIMARY KEY, mode, size, mtime, source BLOB) WITHOUT ROWID"
+        )
+
+    def close(self) -> None:
+        self._listing.close()
+
+    def count(self, members: int, size: int) -> None:
+        """Charge these to the limits. Call it before anything is written."""
+        self._members += members
+        self._bytes += size
+        self.limits.check("members", self._members, "The number of files and folders")
+        self.limits.check("unpacked_bytes", self._bytes, "The unpacked size")
+        if self._packed_bytes and self._bytes > ALWAYS_UNPACKED_BYTES:
+            factor = -(-self._bytes // self._packed_bytes)
+            self.limits.check("expansion", factor, "The factor by which the archive expands")
+
+    def store(self, chunks: Iterable[bytes]) -> str:
+        """Keep the content of the member that was last counted."""
+        path = f"{self._store}/{self._members}"
+        with Path(path).open("wb") as file:
+            file.writelines(chunks)
+        return path
+
+    def add(self, member: Member) -> None:
+        """Of two members with one path the last counts, as it does for `tar`."""
+        path = os.fsencode(member.path)
+        self.limits.check("path_bytes", len(path), f"The length of the path {member.path[:60]}…")
+        row = (path, member.mode, member.size, member.mtime, os.fsencode(member.source))
+        self._listing.execute("INSERT OR REPLACE INTO member VALUES (?, ?, ?, ?, ?)", row)
+
+    def add_folder(self, folder: Path) -> None:
+        waiting = [""]
+        while waiting:
+            for member in _list_folder(folder, waiting.pop()):
+                self.count(1, member.size)
+                self.add(member)
+                if stat.S_ISDIR(member.mode):
+                    waiting.append(f"{member.path}/")
+
+    def get(self, path: str) -> Member | None:
+        return next(self._select("path = ?", os.fsencode(path)), None)
+
+    def under(self, folder: str = "") -> Iterator[Member]:
+        """All that is below a folder, in the order of their paths."""
+        if not folder:
+            return self._select("1")
+        return self._select("path > ? AND path < ?", os.fsencode(f"{folder}/"), os.fsencode(f"{folder}0"))
+
+    def follow(self, link: Member) -> Member | None:
+        """The upload's own file that a link leads to, under the link's name."""
+        found: Member | None = link
+        for _ in range(_LINK_HOPS):
+            if found and found.is_link:
+                found = self.get(found.target) if found.target else None
+        return replace(found, path=link.path) if found and found.is_file else None
+
+    def _select(self, condition: str, *values: bytes) -> Iterator[Member]:
+        rows = self._listing.execute(f"SELECT * FROM member WHERE {condition} ORDER BY path", values)
+        for path, mode, size, mtime, source in rows:
+            yield Member(os.fsdecode(path), mode, size, mtime, os.fsdecode(source))
+
+
+def _list_folder(top: Path, prefix: str) -> Iterator[Member]:
+    try:
+        with os.scandir(top / prefix) as entries:
+            for entry in entries:
+                if is_litter(entry.name):
+                    continue
+                path, status = prefix + entry.name, entry.stat(follow_symlinks=False)
+                mode, mtime = status.st_mode, int(status.st_mtime)
+                if stat.S_ISREG(mode):
+                    yield Member(path, mode, status.st_size, mtime, entry.path)
+                elif stat.S_ISLNK(mode):
+                    yield Member(path, mode, 0, mtime, os.readlink(entry.path))  # noqa: PTH115 (keeps the spelling)
+                elif stat.S_ISDIR(mode):
+                    yield Member(path, mode, 0, mtime)
+    except OSError as error:
+        cause = f"The folder {prefix or '.'} cannot be read: {error.strerror}."
+        raise Unreadable(cause, "Check its permissions.") from error
