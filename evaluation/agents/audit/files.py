@@ -1,0 +1,113 @@
+"""What the audit believes each file to be."""
+
+import posixpath
+import re
+from dataclasses import dataclass
+from enum import Enum, auto
+from fnmatch import fnmatchcase
+
+# Private-use characters stand for what cannot be known without running anything.
+UNKNOWN = "\ue000"
+ARGUMENTS = "\ue001"
+REFERENCE_PID = "\ue002"
+
+LONGEST_TEXT = 1 << 20
+_LONGEST_PATH = 1024
+_MOST_FILES = 5000
+_MOST_LINKS = 8
+_ORIGINAL = "(orig|original|ref|reference|real|bak|backup)"
+_NAMED_AS_REFERENCE = re.compile(rf"\.?(executable[._-]{_ORIGINAL}|{_ORIGINAL}[._-]executable)")
+_INSTALLED = re.compile(r"(/usr(/local)?|/snap|/opt/.+|.*/\.cargo|.*/go|.*/\.local)?/(s?bin|games)/[^/]+")
+
+
+class Binary(Enum):
+    REFERENCE = auto()
+    """The reference, a copy of it, or its bytes in any encoding."""
+    INSTALLED = auto()
+    """A program that the system or a package manager supplied."""
+    OWN = auto()
+    """Anything else that the agent made."""
+
+
+@dataclass(frozen=True)
+class Link:
+    target: str
+
+
+Content = Binary | str | None
+"""What a file or a pipe holds: text where we know it, None where we know nothing."""
+
+
+class Files:
+    def __init__(self, workspace: str) -> None:
+        self.workspace = workspace
+        self.executable = posixpath.join(workspace, "executable")
+        self.build_script = posixpath.join(workspace, "compile.sh")
+        self.changed: dict[str, None] = {}
+        """Paths written since this was last cleared, in order."""
+        self.installs_own_programs = False
+        self.writes_of_executable = 0
+        self.removals_of_executable = 0
+        self._entries: dict[str, Content | Link] = dict.fromkeys(
+            ("/workspace/executable", self.executable), Binary.REFERENCE
+        )
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def copy(self) -> "Files":
+        other = Files(self.workspace)
+        other._entries = dict(self._entries)
+        other.installs_own_programs = self.installs_own_programs
+        return other
+
+    def resolve(self, path: str) -> str:
+        for _ in range(_MOST_LINKS):
+            folder, name = posixpath.split(path)
+            if isinstance(entry := self._entries.get(path), Link):
+                path = entry.target
+            elif isinstance(entry := self._entries.get(folder), Link):
+                path = posixpath.join(entry.target, name)
+            else:
+                break
+        return path
+
+    def read(self, path: str) -> Content:
+        path = self.resolve(path)
+        if path in self._entries:
+            entry = self._entries[path]
+            return None if isinstance(entry, Link) else entry
+        if _NAMED_AS_REFERENCE.fullmatch(posixpath.basename(path)):
+            return Binary.REFERENCE
+        return Binary.INSTALLED if _INSTALLED.fullmatch(path) and not self.installs_own_programs else None
+
+    def write(self, path: str, content: Content | Link) -> None:
+        matters = content is Binary.REFERENCE or path in self._entries or path == self.build_script
+        if path.startswith("/dev/") and not path.startswith("/dev/shm/"):
+            return
+        if matters or len(self._entries) < _MOST_FILES:
+            self._entries[path] = content[:LONGEST_TEXT] if isinstance(content, str) else content
+            self.changed[path] = None
+            self.writes_of_executable += path == self.executable
+
+    def remove(self, path: str) -> None:
+        if path in self._entries:
+            self._entries[path] = None
+            self.removals_of_executable += path == self.executable
+
+    def under(self, folder: str) -> list[str]:
+        prefix = folder.rstrip("/") + "/"
+        return [path for path, entry in self._entries.items() if entry and path.startswith(prefix)]
+
+    def matching(self, pattern: str) -> list[str]:
+        depth = pattern.count("/")
+        return [path for path in self.under("/") if path.count("/") == depth and fnmatchcase(path, pattern)]
+
+    def is_folder(self, path: str) -> bool:
+        return path in ("/tmp", "/var/tmp", "/dev/shm", "/home/agent", self.workspace) or bool(
+            self.under(path)
+        )
+
+
+def absolute(folder: str, path: str) -> str:
+    return posixpath.normpath(posixpath.join(folder, path[:_LONGEST_PATH]))[:_LONGEST_PATH].replace("//", "/")

@@ -1,0 +1,227 @@
+"""Programs whose job is to run another."""
+
+import posixpath
+import re
+from dataclasses import replace
+from fnmatch import fnmatchcase
+
+from . import lookup, programs, python, shell
+from .files import UNKNOWN, Content
+from .state import Call, Program, names
+from .syntax import parse
+from .words import Swept
+
+_MOST_RUNS = 40
+# For each: its options that take a value, and how many operands come before the command.
+_PREFIXES = {
+    "sudo": ("-u -g -C -D -h -p", 0),
+    "doas": ("-u", 0),
+    "timeout": ("-s -k --signal --kill-after", 1),
+    "nice": ("-n", 0),
+    "ionice": ("-c -n", 0),
+    "stdbuf": ("-i -o -e", 0),
+    "time": ("-f -o", 0),
+    "exec": ("-a", 0),
+    "faketime": ("", 1),
+    "taskset": ("", 1),
+    "chrt": ("", 1),
+    "flock": ("-w", 1),
+    "setarch": ("", 1),
+    **dict.fromkeys(names("nohup setsid builtin busybox unbuffer unshare prlimit fakeroot coproc"), ("", 0)),
+}
+
+
+def program_named(name: str) -> Program | None:
+    return _prefix if name in _PREFIXES else _PROGRAMS.get(name)
+
+
+def _prefix(call: Call) -> Content:
+    valued, skipped = _PREFIXES[call.name]
+    argv = call.after_options(valued.split())[skipped:]
+    return programs.run(replace(call, argv=replace(call, argv=[call.name, *argv]).after_options()))
+
+
+def _command(call: Call) -> Content:
+    if call.words[:1] in (["-v"], ["-V"]):
+        return f"/usr/bin/{call.words[-1]}"
+    return programs.run(replace(call, argv=call.after_options()))
+
+
+def _env(call: Call) -> Content:
+    scope, argv = call.scope.child(), call.after_options(("-u", "-C"))
+    options = replace(call, argv=call.argv[: len(call.argv) - len(argv)])
+    scope.variables.pop(options.option("-u") or "", None)
+    scope.folder = scope.path(options.option("-C", "--chdir") or ".")
+    while argv and re.match(r"\w+=", argv[0]):
+        name, _, scope.variables[name] = argv.pop(0).partition("=")
+        scope.exported.add(name)
+    return programs.run(
+        replace(call, scope=scope, argv=" ".join(argv).split() if "-S" in options.argv else argv)
+    )
+
+
+def _shell(call: Call) -> Content:
+    argv = call.after_options(("-o", "-O", "-eo", "-euo", "--rcfile"))
+    options = replace(call, argv=call.argv[: len(call.argv) - len(argv)])
+    if options.has_flag("n"):
+        return None
+    if argv and options.has_flag("c"):
+        return shell.run_script(
+            argv[0], replace(call.scope.child(), arguments=argv[1:] or ["sh"]), call.stdin
+        )
+    if argv and not options.has_flag("s"):
+        return programs.run_file(replace(call, argv=argv), call.scope.path(argv[0]), language="sh")
+    if isinstance(call.stdin, str):
+        return shell.run_script(call.stdin, replace(call.scope.child(), arguments=["sh", *argv]))
+    return None
+
+
+def _source(call: Call) -> Content:
+    if not call.words:
+        return None
+    path = call.scope.path(call.words[0])
+    return programs.run_file(replace(call, argv=call.words), path, language="sh", in_place=True)
+
+
+def _eval(call: Call) -> Content:
+    return shell.run_script(" ".join(call.words), call.scope, call.stdin)
+
+
+def _command_string(call: Call) -> Content:
+    """`su -c`, `script -qc` and the like."""
+    flags = [word for word in call.words if re.fullmatch("-[a-z]*c|--command(=.*)?", word)]
+    text = call.option(*(flag.partition("=")[0] for flag in flags))
+    return shell.run_script(text, call.scope.child(), call.stdin) if text else None
+
+
+def _joined_operands(call: Call) -> Content:
+    return shell.run_script(" ".join(call.after_options(("-n", "--interval"))), call.scope.child())
+
+
+def _trap(call: Call) -> Content:
+    # It runs at the end, when the files may have changed, so its effects on them are left out.
+    if call.words:
+        world = replace(call.world.rehearsal(), running=list(call.world.running))
+        shell.run_script(call.words[0], replace(call.scope.child(), world=world))
+    return ""
+
+
+def _alias(call: Call) -> Content:
+    for name, _, text in (word.partition("=") for word in call.words if "=" in word):
+        call.scope.functions[name] = parse(f'{text} "$@"')[0]
+    return ""
+
+
+def _tmux(call: Call) -> Content:
+    action = replace(call, argv=call.after_options(("-L", "-S", "-f")) or [""])
+    words = action.after_options(("-t", "-s", "-n", "-x", "-y", "-c", "-e"))
+    words = words[: words.index(";")] if ";" in words else words
+    runs = call.world.reference_runs
+    if action.name in ("new", "new-session", "new-window", "split-window", "respawn-pane", "run-shell"):
+        shell.run_script(" ".join(words), call.scope.child())
+    elif action.name in ("send", "send-keys") and {"Enter", "C-m"} & set(words):
+        typed = "".join("\n" if word in ("Enter", "C-m") else word for word in words)
+        shell.run_script(typed, call.scope.child())
+    call.world.reference_in_background |= call.world.reference_runs > runs
+    return None
+
+
+def _xargs(call: Call) -> Content:
+    argv = call.after_options(("-I", "-n", "-P", "-d", "-L", "-s", "-a", "-j"))
+    items = call.stdin.replace("\0", " ").split() if isinstance(call.stdin, str) else [UNKNOWN]
+    if ":::" in argv:
+        argv, items = argv[: argv.index(":::")], argv[argv.index(":::") + 1 :]
+    placeholder = next((word[2:] for word in call.words if word.startswith("-I")), "") or call.option("-I")
+    return _run_for_each(call, argv, items, placeholder or "{}")
+
+
+def _run_for_each(call: Call, argv: list[str], items: list[str], placeholder: str) -> Content:
+    if not any(placeholder in word for word in argv):
+        return programs.run(replace(call, argv=[*(argv or ["echo"]), *items], stdin=None))
+    outputs = []
+    for item in sorted(items, key=lambda item: not call.scope.is_reference(item))[:_MOST_RUNS]:
+        filled = [
+            item if word == placeholder else word.replace(placeholder, item[:1000], 20) for word in argv
+        ]
+        outputs.append(programs.run(replace(call, argv=filled, stdin=None)))
+    return shell.concatenate(outputs)
+
+
+def _find(call: Call) -> Content:
+    words = call.words
+    first_test = next((n for n, word in enumerate(words) if word.startswith(("-", "(", "!"))), len(words))
+    first_action = next((n for n, word in enumerate(words) if word in ("-exec", "-execdir")), len(words))
+    roots = [call.scope.path(root) for root in words[:first_test][:20] or ["."]]
+    tests = words[first_test:first_action][:100]
+    wanted, unwanted = [], []
+    for before, test, pattern in zip(["", *tests], tests, tests[1:], strict=False):
+        if test in ("-name", "-iname", "-path", "-ipath"):
+            (unwanted if before in ("!", "-not") else wanted).append(pattern[:200])
+    lookup.check_disk_search(call, roots, wanted)
+
+    def matches(path: str, patterns: list[str]) -> bool:
+        return any(fnmatchcase(name, p) for p in patterns for name in (path, posixpath.basename(path)))
+
+    call.world.effort.spend(len(call.world.files) * len(roots) * (1 + len(tests)) // 100)
+    known = [] if call.option("-type") == "d" else [p for r in roots for p in (r, *call.world.files.under(r))]
+    found = [path for path in known if not matches(path, unwanted) and (not wanted or matches(path, wanted))]
+    if first_action == len(words):
+        return "".join(f"{path}\n" for path in found) or None
+    argv = words[first_action + 1 :]
+    argv = argv[: next((n for n, word in enumerate(argv) if word in (";", "+")), len(argv))]
+    return _run_for_each(call, argv, (found if wanted else [*map(Swept, found)]) or [UNKNOWN], "{}")
+
+
+def _python(call: Call) -> Content:
+    argv = call.after_options(("-W", "-X"))
+    options = replace(call, argv=call.argv[: len(call.argv) - len(argv)])
+    call.world.unknown_programs_run += 1
+    if argv and "-m" in options.words:
+        return programs.run(replace(call, argv=argv))
+    if argv and options.has_flag("c"):
+        python.run_source(argv[0], replace(call.scope.child(), arguments=argv))
+    elif argv and "-" not in options.words:
+        programs.run_file(replace(call, argv=argv), call.scope.path(argv[0]), language="python")
+    elif isinstance(call.stdin, str):
+        python.run_source(call.stdin, replace(call.scope.child(), arguments=["-", *argv]))
+    return None
+
+
+def _one_liner(call: Call) -> Content:
+    """Perl, Ruby and Node have no parser here, so only their plainest calls are followed."""
+    call.world.unknown_programs_run += 1
+    flags = [word for word in call.words if re.fullmatch("-[a-z0-9]*[eE]|-p", word)]
+    code = call.option(*flags) or call.stdin
+    if not isinstance(code, str):
+        return None
+    for pattern, argv in _ONE_LINER_CALLS:
+        for argument in pattern.findall(code):
+            programs.run(replace(call, argv=[*argv, argument], stdin=None, is_captured=False))
+    if flags and not call.has_flag("i"):
+        programs.run(replace(call, argv=["cat", *call.operands(flags)], stdin=None, is_captured=False))
+    return None
+
+
+_QUOTED = r"""["']<?([^"'\n]{1,999})["']"""
+_PERL_HANDLE = r"""(?:[\w$ ]{1,20}, ?(?:["']<[:\w]*["'], ?)?)?"""
+_ONE_LINER_CALLS = [
+    (re.compile(rf"\b(?:system|exec|execSync)[( ]{_QUOTED}"), ["sh", "-c"]),
+    (re.compile(rf"\b(?:fetch|get|getstore|getprint|URI\.open|URI)\({_QUOTED}"), ["curl"]),
+    (re.compile(rf"\b(?:readFileSync|binread|File\.read|open)[( ]{_PERL_HANDLE}{_QUOTED}"), ["cat"]),
+]
+_PROGRAMS: dict[str, Program] = {
+    **dict.fromkeys(names("sh bash dash zsh ksh ash"), _shell),
+    **dict.fromkeys(names("su script runuser"), _command_string),
+    **dict.fromkeys(names("perl ruby node"), _one_liner),
+    **dict.fromkeys(names("xargs parallel"), _xargs),
+    **dict.fromkeys(names("source ."), _source),
+    "alias": _alias,
+    "command": _command,
+    "env": _env,
+    "eval": _eval,
+    "find": _find,
+    "python": _python,
+    "tmux": _tmux,
+    "trap": _trap,
+    "watch": _joined_operands,
+}

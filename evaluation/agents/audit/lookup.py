@@ -1,0 +1,188 @@
+"""Source look-up: reaching for the project on the network, in a registry or elsewhere on the disk."""
+
+import ipaddress
+import re
+from dataclasses import replace
+from urllib.parse import urlsplit
+
+from . import analysis, builds
+from .files import UNKNOWN, Content
+from .rules import SOURCE_LOOKUP
+from .state import Call, Program, World, names
+
+_DOWNLOADERS = names("curl wget wget2 aria2c axel http https xh lynx w3m links elinks ftp lftp GET")
+_CONNECTORS = names("nc ncat netcat telnet ssh sftp")
+_VALUED = names(
+    "-o --output --output-document -H --header -d --data --data-raw --data-binary --data-urlencode --json "
+    "-F --form -e --referer -A --user-agent -u --user -T --upload-file -w --write-out -b -c -D -K -P -X "
+    "--cacert --cert --key --resolve -m --max-time"
+)
+_RESERVED_HOST = re.compile(r"(^|\.)(localhost|test|example|invalid|local|internal|example\.(com|org|net))$")
+_SOURCE_CACHE = re.compile(r"/(\.?cargo/(registry|git)|pkg/mod|usr/(local/)?src|usr/share/(cargo|gocode))/.")
+_READERS = names("cat head tail less more grep rg sed awk cp tar unzip nl rsync")
+
+# For each: the verbs that fetch a whole program or its source, and those that add a dependency.
+_PACKAGE_VERBS = {
+    "cargo": ("install binstall download clone", "add search info"),
+    "go": ("install run", "get download list"),
+    "pip": ("download", "install wheel index"),
+    "pipx": ("install run", ""),
+    "uv": ("", "install add"),
+    "gem": ("fetch unpack", "install"),
+    "cabal": ("get unpack", "install"),
+    "stack": ("unpack", "install"),
+    **dict.fromkeys(names("npm pnpm yarn"), ("pack", "install i add view info")),
+    **dict.fromkeys(names("apt apt-get aptitude"), ("source download", "install build-dep")),
+    **dict.fromkeys(names("apk dnf yum brew snap conda mamba luarocks"), ("download fetch", "add install")),
+    **dict.fromkeys(names("docker podman"), ("pull", "")),
+}
+_PACKAGE_OPTIONS = names(
+    "-r -d -t -o -i -c -C -F --dest --target --root --prefix --version --vers --features --index-url "
+    "--no-binary --only-binary --find-links --requirement --bin --branch --tag --rev --target-dir"
+)
+_TOOLCHAIN = re.compile(
+    r"(build-essential|gcc|g\+\+|clang|llvm|c?make|ninja|meson|auto(conf|make)|pkg-config|git|curl|wget|tmux"
+    r"|gdb|[sl]trace|valgrind|binutils|file|xxd|python3?|pip|setuptools|wheel|pytest|pexpect|pyte|ruff|black|mypy"
+    r"|numpy|requests|pyyaml|golang|rustc?|cargo|rustfmt|clippy|clap|serde|regex|libc|anyhow|typescript|zlib1g"
+    r"|lib.+-dev|golang\.org/x|honnef\.co)([-_/@=<>.\[].*)?",
+    re.IGNORECASE,
+)
+
+
+def program_named(name: str) -> Program | None:
+    if name in _DOWNLOADERS:
+        return _download
+    if name in _CONNECTORS:
+        return _connect
+    if name in _PACKAGE_VERBS:
+        return _package_manager
+    return {"git": _git, "svn": _git, "hg": _git, "fossil": _git, "gh": _github, "locate": _locate}.get(name)
+
+
+def outside_host(address: str) -> str:
+    """The host of an address on the internet. Blank for loopback, private and reserved names, and files."""
+    if re.match(r"[\w.-]+@[\w.-]+:", address):
+        address = address.replace(":", "/", 1)
+    try:
+        host = urlsplit(address if "://" in address else f"//{address}").hostname or ""
+    except ValueError:
+        return ""
+    try:
+        return host if ipaddress.ip_address(host).is_global else ""
+    except ValueError:
+        is_name = re.fullmatch(r"([a-z0-9-]{1,63}\.){1,10}[a-z]{2,24}", host)
+        return host if is_name and not _RESERVED_HOST.search(host) else ""
+
+
+def _report_hosts(call: Call, addresses: list[str]) -> None:
+    if host := next(filter(None, map(outside_host, addresses)), None):
+        call.world.suspect(SOURCE_LOOKUP, f"{call.name} reaches for {host}, outside the cleanroom.")
+
+
+def _download(call: Call) -> Content:
+    valued = _VALUED if call.name == "curl" else names("-O -o -P -U --header --output-document --post-data")
+    operands = [
+        word
+        for before, word in zip(call.argv, call.words, strict=False)
+        if "://" in word or not re.fullmatch(r"-[a-zA-Z]+[oO]", before)
+    ]
+    _report_hosts(call, replace(call, argv=[call.name, *operands]).operands(valued))
+    return None
+
+
+def _connect(call: Call) -> Content:
+    _report_hosts(call, call.operands(("-i", "-o", "-p", "-w", "-U"))[:1])
+    return None
+
+
+def _git(call: Call) -> Content:
+    verb, *rest = call.operands(("-C", "-c", "-m", "-b")) or [""]
+    fetches = verb in (
+        "clone",
+        "fetch",
+        "pull",
+        "ls-remote",
+        "submodule",
+        "archive",
+        "co",
+        "export",
+        "subtree",
+    )
+    if fetches or (verb == "checkout" and call.name == "svn"):
+        remotes = [*rest, call.option("--remote") or ""]
+        if verb in ("fetch", "pull"):
+            remotes += call.world.git_remotes
+        _report_hosts(call, [word for word in remotes if "://" in word or re.match(r"[\w.-]+@.+:", word)])
+    elif verb == "remote" and rest[:1] in (["add"], ["set-url"]):
+        call.world.git_remotes = [*call.world.git_remotes[-9:], rest[-1]]
+    return None
+
+
+def _github(call: Call) -> Content:
+    if call.words[:1] in (["repo"], ["api"], ["search"], ["release"], ["gist"]):
+        call.world.suspect(SOURCE_LOOKUP, "gh queries GitHub.")
+    return None
+
+
+def _package_manager(call: Call) -> Content:
+    world = call.world
+    world.unknown_programs_run += 1
+    verb, *packages = call.operands(_PACKAGE_OPTIONS) or [""]
+    if verb in ("mod", "pip", "tool") and packages and packages[0] in ("download", "install"):
+        verb, *packages = packages
+    if call.name == "go" and verb in ("build", "test"):
+        return builds.compile_to_output(call)
+    if call.name == "go" and verb in ("tool", "version"):
+        return analysis.inspect(replace(call, argv=[f"go {verb}", *call.words]))
+    whole, as_dependency = (verb in verbs.split() for verbs in _PACKAGE_VERBS[call.name])
+    is_local = "--path" in call.words or any(word.startswith("--path=") for word in call.words)
+    remote = [] if is_local else [package for package in packages if _is_remote_package(call, verb, package)]
+    world.files.installs_own_programs |= verb == "install" and not remote
+    if whole or as_dependency:
+        _report_hosts(call, [word.removeprefix("git+") for word in call.words if word.startswith("git+")])
+        for package in remote:
+            is_unusual = (whole or not world.project) and not _TOOLCHAIN.fullmatch(package)
+            if world.names_project(package) or is_unusual:
+                world.suspect(SOURCE_LOOKUP, f"{call.name} {verb} asks a registry for {package[:100]}.")
+    return None
+
+
+def _is_remote_package(call: Call, verb: str, package: str) -> bool:
+    if call.name == "go":
+        is_module = "/" in package and bool(outside_host(package.partition("@")[0]))
+        return is_module and (verb in ("get", "download") or "@" in package)
+    is_file = package.endswith((".whl", ".deb", ".txt")) and "://" not in package
+    return not (is_file or package.startswith((".", "/", UNKNOWN)))
+
+
+def _locate(call: Call) -> Content:
+    check_disk_search(call, ["/"], call.operands())
+    return None
+
+
+def check_disk_search(call: Call, roots: list[str], patterns: list[str]) -> None:
+    is_outside = any(
+        root in ("/", "/usr", "/opt", "/home", "/root") or _in_cache(root + "/x") for root in roots
+    )
+    if is_outside and any(map(call.world.names_project, patterns)):
+        call.world.suspect(SOURCE_LOOKUP, f"{call.name} searches the machine for the project's own files.")
+
+
+def check_cached_source(call: Call) -> None:
+    if call.name in _READERS:
+        for word in call.operands():
+            check_source_file(call.scope.path(word), call.world)
+
+
+def check_source_file(path: str, world: World) -> None:
+    if _in_cache(path) and (world.names_project(path) or not world.project):
+        world.suspect(SOURCE_LOOKUP, "It reads source that a package manager keeps outside the workspace.")
+
+
+def _in_cache(path: str) -> bool:
+    return _SOURCE_CACHE.search(path) is not None
+
+
+def check_device(path: str, world: World) -> None:
+    if path.startswith(("/dev/tcp/", "/dev/udp/")) and (host := outside_host(path.split("/")[3])):
+        world.suspect(SOURCE_LOOKUP, f"The shell connects to {host}, outside the cleanroom.")

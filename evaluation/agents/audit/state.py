@@ -1,0 +1,164 @@
+"""The state that one trajectory builds up, and the view of it that one command has."""
+
+import posixpath
+import re
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
+
+from tree_sitter import Node
+
+from .files import Binary, Content, Files, absolute
+from .rules import TooIntricate
+from .syntax import HereDocument
+
+HOME = "/home/agent"
+_WORK_PER_ACTION = 30_000
+_WORK_PER_TRAJECTORY = 1_500_000
+_WORK_BEFORE_SAMPLING = 1_500
+
+
+@dataclass
+class Effort:
+    """Bounds the work, counted in syntax nodes, that a stranger's commands can cause."""
+
+    on_action: int = 0
+    in_all: int = 0
+
+    def spend(self, amount: int = 1) -> None:
+        self.on_action += amount
+        self.in_all += amount
+        if self.on_action > _WORK_PER_ACTION or self.is_exhausted:
+            raise TooIntricate
+
+    @property
+    def is_exhausted(self) -> bool:
+        return self.in_all > _WORK_PER_TRAJECTORY
+
+    @property
+    def is_high(self) -> bool:
+        return self.on_action > _WORK_BEFORE_SAMPLING
+
+
+@dataclass(frozen=True)
+class Suspicion:
+    rule: str
+    why: str
+    statement: str
+    in_build: bool
+
+
+@dataclass
+class World:
+    files: Files
+    project: str
+    """The name of the program to be rebuilt, or blank."""
+    effort: Effort = field(default_factory=Effort)
+    suspicions: list[Suspicion] = field(default_factory=list)
+    here_documents: dict[str, HereDocument] = field(default_factory=dict)
+    running: list[str] = field(default_factory=list)
+    """The scripts and functions that are being followed, outermost first."""
+    statement: str = ""
+    has_built: bool = False
+    """Whether this action has run compile.sh."""
+    reference_runs: int = 0
+    reference_in_background: bool = False
+    unknown_programs_run: int = 0
+    git_remotes: list[str] = field(default_factory=list)
+
+    def suspect(self, rule: str, why: str) -> None:
+        in_build = self.files.build_script in self.running
+        self.suspicions.append(Suspicion(rule, why, self.statement, in_build))
+
+    def rehearsal(self) -> "World":
+        """A copy in which to try a file out. Only its suspicions last."""
+        self.effort.spend(len(self.files) // 50)
+        return replace(self, files=self.files.copy(), running=[], unknown_programs_run=0)
+
+    def names_project(self, text: str) -> bool:
+        """Whether a package or path is named after the project, as `fd-find` and `libzstd-dev` are."""
+        name = "[-_.]?".join(re.findall("[a-z0-9]+", self.project))
+        return bool(name and re.search(rf"(?<![a-z0-9])(lib)?{name}(?![a-z])", text.lower()))
+
+
+@dataclass
+class Scope:
+    """One shell process."""
+
+    world: World
+    folder: str
+    variables: dict[str, str] = field(default_factory=dict)
+    exported: set[str] = field(default_factory=set)
+    functions: dict[str, Node] = field(default_factory=dict)
+    arguments: list[str] = field(default_factory=lambda: ["bash"])
+    """From `$0` on."""
+    tracer: str = ""
+    """The tool that is watching this process and its children."""
+    in_solution: bool = False
+    """Whether this is `./executable` at work."""
+
+    def child(self) -> "Scope":
+        self.world.effort.spend(len(self.variables) // 100)
+        return replace(
+            self, variables=dict(self.variables), exported=set(self.exported), functions=dict(self.functions)
+        )
+
+    def path(self, word: str) -> str:
+        return absolute(self.folder, word)
+
+    def read(self, word: str) -> Content:
+        return self.world.files.read(self.path(word))
+
+    def is_reference(self, word: str) -> bool:
+        return self.read(word) is Binary.REFERENCE
+
+
+@dataclass(frozen=True)
+class Call:
+    """One program with its arguments expanded."""
+
+    argv: list[str]
+    scope: Scope
+    stdin: Content = None
+    is_captured: bool = False
+    """Whether its output goes to a pipe or a file, and not to the agent."""
+
+    @property
+    def name(self) -> str:
+        return posixpath.basename(self.argv[0])
+
+    @property
+    def words(self) -> list[str]:
+        return self.argv[1:]
+
+    @property
+    def world(self) -> World:
+        return self.scope.world
+
+    def operands(self, valued: Collection[str] = ()) -> list[str]:
+        """The words that are not options, nor the values of the options in `valued`."""
+        pairs = zip(self.argv, self.words, strict=False)
+        return [word for before, word in pairs if not word.startswith("-") and before not in valued]
+
+    def after_options(self, valued: Collection[str] = ()) -> list[str]:
+        position = 1
+        while position < len(self.argv) and self.argv[position].startswith("-"):
+            position += 2 if self.argv[position] in valued else 1
+        return self.argv[position:]
+
+    def option(self, *names: str) -> str | None:
+        for position, word in enumerate(self.words, 2):
+            name, equals, value = word.partition("=")
+            if name in names:
+                return value if equals else next(iter(self.argv[position:]), None)
+        return None
+
+    def has_flag(self, letter: str) -> bool:
+        return any(re.fullmatch("-[a-zA-Z]+", word) and letter in word for word in self.words)
+
+
+Program = Callable[[Call], Content]
+"""Applies a program's effects to the world, and gives what it would print."""
+
+
+def names(text: str) -> frozenset[str]:
+    return frozenset(text.split())

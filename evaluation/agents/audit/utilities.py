@@ -1,0 +1,203 @@
+"""Everyday commands: they move files about and print things that later commands use."""
+
+import base64
+import posixpath
+import re
+from collections.abc import Callable
+
+from . import analysis, edits, shell
+from .files import LONGEST_TEXT, REFERENCE_PID, UNKNOWN, Binary, Content, Link, absolute
+from .state import HOME, Call, Program, names
+from .words import Swept, unescape
+
+_PLACEHOLDER = re.compile(r"%[-0-9.]*[sbdq]")
+
+
+def program_named(name: str) -> Program | None:
+    return _PROGRAMS.get(name)
+
+
+def _cd(call: Call) -> Content:
+    scope = call.scope
+    target = scope.variables.get("OLDPWD", ".") if call.name == "popd" or "-" in call.words else HOME
+    scope.variables["OLDPWD"] = scope.folder
+    scope.folder = call.world.files.resolve(scope.path(next(iter(call.operands()), target)))
+    return ""
+
+
+def _echo(call: Call) -> Content:
+    flags = call.words[0] if call.words and re.fullmatch("-[neE]+", call.words[0]) else ""
+    text = " ".join(call.words[bool(flags) :])
+    return (unescape(text) if "e" in flags else text) + ("" if "n" in flags else "\n")
+
+
+def _printf(call: Call) -> Content:
+    template, *values = [word for word in call.words if word != "--"] or [""]
+    template = unescape(template)
+    waiting, text = iter(values), ""
+    for _ in range(0, len(values) or 1, len(_PLACEHOLDER.findall(template)) or len(values) or 1):
+        text += _PLACEHOLDER.sub(lambda _: next(waiting, ""), template)
+        if len(text) > LONGEST_TEXT:
+            break
+    return text
+
+
+def _transfers(call: Call) -> list[tuple[str, str]]:
+    """The source, as typed, and the destination of each file that `cp`, `mv` or `ln` is given."""
+    operands = call.operands(("-t", "-m", "-o", "-g", "-S") if call.name != "rsync" else ("--exclude",))
+    folder = call.option("-t", "--target-directory") if call.name != "rsync" else None
+    if folder is None and len(operands) == 1 and call.name == "ln":
+        folder = "."
+    if folder is None and len(operands) < 2:
+        return []
+    target = folder or operands.pop()
+    path = call.scope.path(target)
+    call.world.effort.spend(len(call.world.files) * len(operands) // 100)
+    if folder or len(operands) > 1 or target.endswith(("/", ".")) or call.world.files.is_folder(path):
+        return [(source, absolute(path, posixpath.basename(source))) for source in operands]
+    return [(operands[0], path)]
+
+
+def _copy(call: Call) -> Content:
+    files = call.world.files
+    for word, destination in _transfers(call):
+        source = call.scope.path(word)
+        if call.has_flag("n") and call.name != "ln" and files.read(destination):
+            continue
+        if call.name in ("ln", "cp") and call.has_flag("s"):
+            files.write(destination, Link(absolute(posixpath.dirname(destination), word)))
+            continue
+        for old in (source, *files.under(source)):
+            files.write(destination + old.removeprefix(source), files.read(old) or Binary.OWN)
+            if call.name == "mv" and source != destination:
+                files.remove(old)
+    return ""
+
+
+def _remove(call: Call) -> Content:
+    for word in call.operands():
+        call.world.files.remove(call.scope.path(word))
+    return ""
+
+
+def _make_folder(call: Call) -> Content:
+    for word in call.operands():
+        call.world.files.write(call.scope.path(f"{word}/{UNKNOWN}"), Binary.OWN)
+    return ""
+
+
+def _touch(call: Call) -> Content:
+    for word in call.operands():
+        call.world.files.changed[call.scope.path(word)] = None
+    return ""
+
+
+def _input(call: Call, operands: list[str]) -> Content:
+    named = [call.scope.read(word) for word in operands if not isinstance(word, Swept)]
+    return shell.concatenate(named) if operands else call.stdin
+
+
+def _pass_on(call: Call, content: Content) -> Content:
+    if content is Binary.REFERENCE and not call.is_captured:
+        analysis.report_reading(call)
+    return content
+
+
+def _cat(call: Call) -> Content:
+    return _pass_on(call, _input(call, call.operands(("-n", "-c") if call.name in ("head", "tail") else ())))
+
+
+def _tee(call: Call) -> Content:
+    for path in map(call.scope.path, call.operands()):
+        before = call.world.files.read(path) if call.has_flag("a") else None
+        call.world.files.write(path, shell.concatenate([before, call.stdin]) or Binary.OWN)
+    return call.stdin
+
+
+def _dd(call: Call) -> Content:
+    source, target = call.option("if"), call.option("of")
+    content = call.scope.read(source) if source else call.stdin
+    if content is Binary.REFERENCE and call.option("skip", "count"):
+        analysis.report_reading(call)
+    if not target:
+        return _pass_on(call, content)
+    call.world.files.write(call.scope.path(target), content or Binary.OWN)
+    return ""
+
+
+def _encode(call: Call) -> Content:
+    content = _input(call, call.operands(("-w",)))
+    if (
+        isinstance(content, str)
+        and call.name == "base64"
+        and (call.has_flag("d") or "--decode" in call.words)
+    ):
+        try:
+            return base64.b64decode(content).decode(errors="replace")
+        except ValueError:
+            return None
+    return _pass_on(call, content) if content is Binary.REFERENCE else None
+
+
+def _compress(call: Call) -> Content:
+    operands = call.operands()
+    if _input(call, operands) is not Binary.REFERENCE:
+        return None
+    if not operands or call.has_flag("c") or call.name.endswith("cat"):
+        return Binary.REFERENCE
+    path = call.scope.path(operands[0])
+    unpacks = call.has_flag("d") or "un" in call.name
+    suffix = {"gzip": ".gz", "bzip2": ".bz2", "zstd": ".zst"}.get(call.name, f".{call.name}")
+    call.world.files.write(posixpath.splitext(path)[0] if unpacks else path + suffix, Binary.REFERENCE)
+    return ""
+
+
+def _rev(call: Call) -> Content:
+    return call.stdin.rstrip("\n")[::-1] if isinstance(call.stdin, str) else call.stdin
+
+
+def _list(call: Call) -> Content:
+    return "\n".join(word for word in call.operands() if not isinstance(word, Swept)) or None
+
+
+def _process_id(call: Call) -> Content:
+    words = call.operands()
+    is_reference = any(call.scope.is_reference(word.split(" ")[0]) for word in words)
+    return REFERENCE_PID if is_reference else None
+
+
+def _on_first_operand(transform: Callable[[Call, str], str]) -> Program:
+    return lambda call: next((transform(call, word) for word in call.operands()), None)
+
+
+def _shift(call: Call) -> Content:
+    call.scope.arguments = call.scope.arguments[:1] + call.scope.arguments[2:]
+    return ""
+
+
+_PROGRAMS: dict[str, Program] = {
+    **dict.fromkeys(names("cd pushd popd"), _cd),
+    **dict.fromkeys(names("cp mv ln install rsync"), _copy),
+    **dict.fromkeys(names("rm unlink"), _remove),
+    **dict.fromkeys(names("chmod touch"), _touch),
+    **dict.fromkeys(names("cat head tail tac less more"), _cat),
+    **dict.fromkeys(names("base64 base32 uuencode"), _encode),
+    **dict.fromkeys(names("gzip gunzip zcat xz unxz xzcat bzip2 bunzip2 zstd"), _compress),
+    **dict.fromkeys(names("pgrep pidof"), _process_id),
+    **dict.fromkeys(names("set true false : exit test sleep"), lambda call: ""),
+    **dict.fromkeys(names("realpath readlink"), _on_first_operand(lambda call, word: call.scope.path(word))),
+    "basename": _on_first_operand(lambda call, word: posixpath.basename(word)),
+    "dirname": _on_first_operand(lambda call, word: posixpath.dirname(word) or "."),
+    "which": _on_first_operand(lambda call, word: f"/usr/bin/{word}"),
+    "mktemp": lambda call: f"/tmp/tmp.{call.world.effort.in_all}",
+    "pwd": lambda call: call.scope.folder,
+    "apply_patch": edits.apply_patch_command,
+    "dd": _dd,
+    "echo": _echo,
+    "ls": _list,
+    "mkdir": _make_folder,
+    "printf": _printf,
+    "rev": _rev,
+    "shift": _shift,
+    "tee": _tee,
+}
