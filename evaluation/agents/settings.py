@@ -38,8 +38,8 @@ class AgentSettings:
     model_attempts: int = 10
     backoff_seconds: float = 2.0
     """The first wait after a rate limit or an outage. It doubles, up to a minute."""
-    allow_ptrace: bool = False
-    """Lets an agent debug its own programs, and so also trace the reference."""
+    guard_reference: bool = True
+    """Off, an agent can debug its own programs, but can also trace the reference or load code into it."""
 
     @classmethod
     def from_environment(cls) -> Self:

@@ -1,0 +1,98 @@
+"""All that an agent and the server need of each other."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Protocol
+
+
+class Stop(StrEnum):
+    """Why an agent's work on a task ended."""
+
+    SUBMITTED = "submitted"
+    STEP_LIMIT = "step_limit"
+    TIME_LIMIT = "time_limit"
+    COST_LIMIT = "cost_limit"
+    BUDGET = "budget"
+    SIZE_LIMIT = "size_limit"
+    DISK_LIMIT = "disk_limit"
+    CONTEXT_FULL = "context_full"
+    FORMAT_ERRORS = "format_errors"
+    TEMPLATE_FAILED = "template_failed"
+    KEY_REJECTED = "key_rejected"
+    CALL_REFUSED = "call_refused"
+    PROVIDER_DOWN = "provider_down"
+
+    @property
+    def sentence(self) -> str:
+        return _SENTENCES[self]
+
+
+_SENTENCES = {
+    Stop.SUBMITTED: "The agent submitted its work.",
+    Stop.STEP_LIMIT: "The agent reached the step limit.",
+    Stop.TIME_LIMIT: "The agent reached the time limit.",
+    Stop.COST_LIMIT: "The agent reached the task's cost limit.",
+    Stop.BUDGET: "The entry's budget was spent.",
+    Stop.SIZE_LIMIT: "The trajectory reached the size limit (CLEANROOM_AGENT_TRAJECTORY_BYTES).",
+    Stop.DISK_LIMIT: "The agent wrote too much, and its workspace was lost.",
+    Stop.CONTEXT_FULL: "The conversation outgrew the model's context window.",
+    Stop.FORMAT_ERRORS: "The model gave too many replies in a row with no usable command.",
+    Stop.TEMPLATE_FAILED: "A template failed.",
+    Stop.KEY_REJECTED: "The model provider rejected the API key. Check that it is valid and has credit.",
+    Stop.CALL_REFUSED: "The model provider refused the call.",
+    Stop.PROVIDER_DOWN: "The model provider kept failing or limiting the rate of calls.",
+}
+
+
+class Stopped(Exception):
+    """Ends an agent's work, from wherever the reason is found."""
+
+    def __init__(self, stop: Stop, detail: str = "") -> None:
+        super().__init__(f"{stop.sentence} {detail}".strip())
+        self.stop = stop
+
+
+@dataclass(frozen=True)
+class CommandResult:
+    output: str
+    exit_code: int
+    """-1 where the command ran out of time."""
+
+    @property
+    def timed_out(self) -> bool:
+        return self.exit_code == -1
+
+
+def submits(result: CommandResult) -> bool:
+    """mini-swe-agent's sign that the work is done. Nothing after such a command is run."""
+    first_line = result.output.lstrip().partition("\n")[0].strip()
+    return result.exit_code == 0 and first_line == "COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"
+
+
+class Budget(Protocol):
+    """The entry's money, shared by all its tasks and their retries."""
+
+    def is_spent(self) -> bool: ...
+
+    def charge(self, cost_usd: float) -> None: ...
+
+
+class Supervisor(Protocol):
+    """The server's side. Each method may raise Stopped."""
+
+    def before_call(self) -> None: ...
+
+    def after_call(self, cost_usd: float | None, tokens: int | None) -> None: ...
+
+    def execute(self, command: str) -> CommandResult: ...
+
+    def keep_watch(self) -> None:
+        """Call this at least once a second while waiting."""
+
+
+class Agent(Protocol):
+    def work(self, supervisor: Supervisor) -> None:
+        """Return once the work is submitted. Any other end raises Stopped."""
+
+    def trajectory(self, ending: Stopped | None = None) -> bytes:
+        """The steps so far, in a format that `read_trajectory` knows, and without the key."""

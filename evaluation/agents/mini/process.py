@@ -1,0 +1,153 @@
+"""The process in which mini-swe-agent runs. Nothing else imports it, or LiteLLM."""
+
+import sys
+from importlib import import_module
+from typing import Any
+
+import jinja2
+import msgspec
+import yaml
+
+from evaluation.agents.config import AgentConfig
+from evaluation.agents.config.prompt import RULES, template_variables
+from evaluation.agents.interface import CommandResult, Stop, submits
+from evaluation.agents.mini.calls import call_patiently, confine_to_endpoint
+from evaluation.agents.mini.link import Link
+from evaluation.agents.settings import AgentSettings
+
+_AGENT_TEMPLATES = ("system_template", "instance_template")
+_MODEL_TEMPLATES = ("observation_template", "format_error_template")
+
+
+class Assignment(msgspec.Struct):
+    config: AgentConfig
+    task_id: str
+    key: str
+    settings: AgentSettings
+
+
+class Environment:
+    """mini-swe-agent's `Environment`, with the server running each command."""
+
+    def __init__(self, link: Link, assignment: Assignment) -> None:
+        self._link = link
+        self.config = assignment.config
+        self._variables = template_variables(assignment.config, assignment.task_id)
+
+    def execute(self, action: dict[str, Any], cwd: str = "") -> dict[str, Any]:
+        if not isinstance(command := action["command"], str):
+            return {"output": "", "returncode": -1, "exception_info": "The command must be a string."}
+        result = CommandResult(**self._link.ask("execute", command=command))
+        if submits(result):
+            self._link.ask("submit")
+        problem = "The command ran out of time and was stopped." if result.timed_out else ""
+        return {"output": result.output, "returncode": result.exit_code, "exception_info": problem}
+
+    def get_template_vars(self) -> dict[str, Any]:
+        return self._variables
+
+    def serialize(self) -> dict[str, Any]:
+        described = {name: self._variables[name] for name in ("cwd", "timeout", "env")}
+        return {"info": {"config": {"environment": described}}}
+
+
+def _render_elsewhere(link: Link) -> None:
+    """Give each of mini-swe-agent's modules a `Template` that asks the server's sandbox."""
+
+    class Template:
+        def __init__(self, source: str, **_: object) -> None:
+            self._source = source
+
+        def render(self, **variables: object) -> str:
+            return str(link.ask("render", template=self._source, variables=variables))
+
+    for name, module in list(sys.modules.items()):
+        if name.startswith("minisweagent.") and vars(module).get("Template") is jinja2.Template:
+            vars(module)["Template"] = Template
+
+
+def _templates(config: AgentConfig) -> dict[str, str]:
+    from minisweagent.config import builtin_config_dir
+
+    stock = yaml.safe_load((builtin_config_dir / "benchmarks" / "programbench.yaml").read_text())
+    templates = {name: stock["agent"][name] for name in _AGENT_TEMPLATES}
+    templates["observation_template"] = stock["model"]["observation_template"]
+    if config.model.api != "litellm_textbased":  # the stock advice is about tool calls
+        templates["format_error_template"] = stock["model"]["format_error_template"]
+    return templates | config.templates
+
+
+def _model(link: Link, assignment: Assignment, templates: dict[str, str]) -> Any:
+    """The key goes into each call, and never into the model's configuration, which is recorded."""
+    from minisweagent.models import get_model
+
+    import_module("litellm.cost_calculator")  # mini-swe-agent expects it loaded, or every call seems free
+    chosen = assignment.config.model
+    model = get_model(
+        chosen.name,
+        {"model_class": chosen.api, "model_kwargs": chosen.parameters, "cost_tracking": "ignore_errors"}
+        | {name: templates[name] for name in _MODEL_TEMPLATES if name in templates}
+        | chosen.options,
+    )
+    access = {"api_key": assignment.key, "api_base": chosen.endpoint or None, "max_retries": 0}
+    query = model._query
+
+    def metered_query(messages: list[dict[str, Any]]) -> Any:
+        response = call_patiently(
+            lambda: query(messages, **access), link, assignment.settings, assignment.key
+        )
+        tokens = getattr(getattr(response, "usage", None), "total_tokens", None)
+        link.ask("charge", cost=model._calculate_cost(response)["cost"] or None, tokens=tokens or None)
+        return response
+
+    model._query = metered_query
+    model.get_template_vars = dict
+    return model
+
+
+def _work(link: Link, assignment: Assignment) -> None:
+    config = assignment.config
+    confine_to_endpoint(config.model)
+    from minisweagent.agents.default import DefaultAgent
+
+    class HostedAgent(DefaultAgent):  # type: ignore[misc]
+        def add_messages(self, *messages: dict[str, Any]) -> Any:
+            if not self.messages:
+                messages[0]["content"] += f"\n\n{RULES}"
+            link.ask("record", messages=[m for m in messages if m.get("role") != "exit"])
+            return super().add_messages(*messages)
+
+        def get_template_vars(self, **more: object) -> Any:
+            variables = super().get_template_vars(**more)
+            return {name: value for name, value in variables.items() if name not in _AGENT_TEMPLATES}
+
+    templates = _templates(config)
+    environment = Environment(link, assignment)
+    agent = HostedAgent(
+        _model(link, assignment, templates),
+        environment,
+        **{name: templates[name] for name in _AGENT_TEMPLATES},
+        step_limit=config.limits.steps,
+        cost_limit=config.limits.cost_usd or 0,
+        wall_time_limit_seconds=config.limits.seconds,
+        max_consecutive_format_errors=config.format_errors,
+    )
+    _render_elsewhere(link)
+    link.ask("describe", info=agent.serialize()["info"])
+    if agent.run(environment.get_template_vars()["task"])["exit_status"] != "RepeatedFormatError":
+        link.ask("call")  # it saw a limit first; the server names which
+        link.stop(Stop.TIME_LIMIT)
+    link.stop(Stop.FORMAT_ERRORS)
+
+
+def main() -> None:
+    link = Link()
+    assignment = msgspec.convert(link.read(), Assignment)
+    try:
+        _work(link, assignment)
+    except Exception as error:
+        link.ask("crash", error=f"{type(error).__name__}: {error}".replace(assignment.key, "[key]")[:400])
+
+
+if __name__ == "__main__":
+    main()
