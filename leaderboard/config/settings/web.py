@@ -1,10 +1,27 @@
-"""Middleware, templates and static files."""
+"""Middleware, templates, static files and the content security policy."""
 
-from leaderboard.config.settings.environment import ASSETS_DIR
+from dataclasses import dataclass
+
+from csp.constants import NONE, SELF
+
+from evaluation.environment import from_environment
+from leaderboard.config.settings.environment import ASSETS_DIR, DATA_DIR
+
+
+@dataclass(frozen=True)
+class _Web:
+    static_dir: str = ""
+    """Where static files are collected. By default, `static` in the data folder."""
+
 
 MIDDLEWARE = [
+    "leaderboard.operations.middleware.observe_requests",
     "django.middleware.security.SecurityMiddleware",
-    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "leaderboard.pages.assets.StaticFilesMiddleware",
+    "leaderboard.pages.caching.PublicCacheMiddleware",
+    "leaderboard.pages.caching.CompressTextMiddleware",
+    "django.middleware.http.ConditionalGetMiddleware",
+    "csp.middleware.CSPMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -30,6 +47,29 @@ TEMPLATES = [
 ]
 
 STATIC_URL = "/static/"
+STATIC_ROOT = from_environment(_Web).static_dir or DATA_DIR / "static"
 STATICFILES_DIRS = [ASSETS_DIR / "static"]
-STATIC_STORAGE = {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"}
-WHITENOISE_USE_FINDERS = True
+STATICFILES_FINDERS = [
+    "django.contrib.staticfiles.finders.FileSystemFinder",
+    "django.contrib.staticfiles.finders.AppDirectoriesFinder",
+    "leaderboard.pages.assets.PlotlyFinder",
+]
+STATIC_STORAGE = {"BACKEND": "leaderboard.pages.assets.HashedStorage"}
+WHITENOISE_KEEP_ONLY_HASHED_FILES = True
+
+# Plotly adds an empty <style> element, and fills it through the CSS object model.
+_EMPTY_STYLE = "'sha256-47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU='"
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": [NONE],
+        "script-src": [SELF],
+        "style-src": [SELF, _EMPTY_STYLE],
+        "img-src": [SELF, "data:", "blob:"],
+        "font-src": [SELF],
+        "connect-src": [SELF],
+        # Signing in with GitHub is a form whose answer redirects there.
+        "form-action": [SELF, "https://github.com"],
+        "base-uri": [NONE],
+        "frame-ancestors": [NONE],
+    }
+}

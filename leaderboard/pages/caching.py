@@ -1,0 +1,138 @@
+"""Pages for signed-out visitors are made once, and kept until anything public changes.
+
+Every such change gives its suite a new revision, so one small query tells whether a kept page is
+still right. Browsers and CDNs may keep pages too, but must check the ETag each time.
+"""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec
+
+from django.conf import settings
+from django.contrib.messages.storage.cookie import CookieStorage
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.middleware.gzip import GZipMiddleware, re_accepts_gzip
+from django.utils.cache import get_conditional_response, patch_vary_headers
+
+from leaderboard.entries.models import Suite
+from leaderboard.serving.status import sandbox_status
+
+P = ParamSpec("P")
+View = Callable[Concatenate[HttpRequest, P], HttpResponseBase]
+
+_KEPT_BYTES = 32 << 20
+_PUBLIC = "public, no-cache"
+_PRIVATE = "private, no-cache"
+_VERSION, _LIVE = "cleanroom.public_version", "cleanroom.live"
+
+
+def public_page(view: View[P]) -> View[P]:
+    """For a view whose answer to a signed-out visitor changes only with a suite's revision."""
+
+    @wraps(view)
+    def wrapper(request: HttpRequest, /, *args: P.args, **kwargs: P.kwargs) -> HttpResponseBase:
+        if _is_signed_out(request) and _VERSION not in request.META:
+            # Read before the page's own data, so that a page is never kept as newer than it is.
+            request.META[_VERSION] = _public_version()
+        response = view(request, *args, **kwargs)
+        shared = _is_signed_out(request) and not request.META.get("CSRF_COOKIE_NEEDS_UPDATE")
+        response.headers.setdefault("Cache-Control", _PUBLIC if shared else _PRIVATE)
+        patch_vary_headers(response, ["Cookie", "Authorization"])
+        return response
+
+    return wrapper
+
+
+def mark_live(request: HttpRequest) -> None:
+    """This page shows work in progress, which no revision tracks. It is not kept."""
+    request.META[_LIVE] = True
+
+
+def _is_signed_out(request: HttpRequest) -> bool:
+    personal = (settings.SESSION_COOKIE_NAME, CookieStorage.cookie_name)
+    return "HTTP_AUTHORIZATION" not in request.META and not any(name in request.COOKIES for name in personal)
+
+
+def _public_version() -> object:
+    return list(Suite.objects.values_list("revision", flat=True)), sandbox_status()
+
+
+@dataclass(frozen=True)
+class _Page:
+    version: object
+    headers: dict[str, str]
+    content: bytes
+
+
+class PublicCacheMiddleware:
+    """Keeps finished, compressed responses in this process. The least recently used make room."""
+
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponseBase]) -> None:
+        self._get_response = get_response
+        self._pages: OrderedDict[Any, _Page] = OrderedDict()
+        self._size = 0
+        self._lock = threading.Lock()
+
+    def __call__(self, request: HttpRequest) -> HttpResponseBase:
+        if request.method != "GET" or not _is_signed_out(request):
+            return self._get_response(request)
+        gzip = bool(re_accepts_gzip.search(request.META.get("HTTP_ACCEPT_ENCODING", "")))
+        key = (request.scheme, request.get_host(), request.path, request.META.get("QUERY_STRING", ""), gzip)
+        if page := self._find(key):
+            request.META[_VERSION] = _public_version()
+            if page.version == request.META[_VERSION]:
+                return _unless_unchanged(request, HttpResponse(page.content, headers=page.headers))
+        # A CDN always names its ETag. Were it answered with a bare 304, there would be nothing to keep.
+        known = request.META.pop("HTTP_IF_NONE_MATCH", "")
+        response = self._get_response(request)
+        request.META["HTTP_IF_NONE_MATCH"] = known
+        if isinstance(response, HttpResponse) and _may_keep(request, response):
+            self._keep(key, _Page(request.META[_VERSION], dict(response.headers), response.content))
+        return _unless_unchanged(request, response)
+
+    def _find(self, key: Any) -> _Page | None:
+        with self._lock:
+            if key in self._pages:
+                self._pages.move_to_end(key)
+            return self._pages.get(key)
+
+    def _keep(self, key: Any, page: _Page) -> None:
+        with self._lock:
+            if older := self._pages.pop(key, None):
+                self._size -= _weight(key, older)
+            self._pages[key] = page
+            self._size += _weight(key, page)
+            while self._size > _KEPT_BYTES:
+                self._size -= _weight(*self._pages.popitem(last=False))
+
+
+def _unless_unchanged(request: HttpRequest, response: Any) -> HttpResponseBase:
+    return get_conditional_response(request, response.get("ETag"), response=response) or response
+
+
+def _may_keep(request: HttpRequest, response: HttpResponse) -> bool:
+    return (
+        response.status_code == 200
+        and response.get("Cache-Control") == _PUBLIC
+        and not response.cookies
+        and _VERSION in request.META
+        and _LIVE not in request.META
+        and not settings.DEBUG
+    )
+
+
+def _weight(key: Any, page: _Page) -> int:
+    return len(page.content) + len(repr(key)) + 2048
+
+
+class CompressTextMiddleware(GZipMiddleware):
+    """Leaves archives alone: they are compressed already, and a download should keep its length."""
+
+    def process_response(self, request: HttpRequest, response: HttpResponseBase) -> HttpResponseBase:
+        kind = response.get("Content-Type", "").partition(";")[0]
+        if kind.startswith("text/") or kind.endswith(("json", "xml")):
+            return super().process_response(request, response)
+        return response

@@ -1,0 +1,86 @@
+"""Filters and tags for every page: `{% load ui %}`."""
+
+from typing import Any
+
+from django import template
+from django.conf import settings
+from django.core.paginator import Page
+from django.http import HttpRequest
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+
+from leaderboard.entries.models import Suite
+from leaderboard.pages.caching import mark_live
+from leaderboard.scoring import display
+from leaderboard.scoring.trust import Trust
+from leaderboard.serving.status import sandbox_status
+
+register = template.Library()
+register.simple_tag(sandbox_status)
+
+
+@register.filter
+def percent(share: float | str | None, places: int = 1) -> str:
+    """Missing is blank, never 0."""
+    return "" if share is None or isinstance(share, str) else display.percent(share, places)
+
+
+@register.filter
+def dollars(amount: float | str | None) -> str:
+    if amount is None or isinstance(amount, str):
+        return ""
+    return "<$0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"
+
+
+@register.filter
+def whole(number: float | str | None) -> str:
+    return "" if number is None or isinstance(number, str) else f"{number:,.0f}"
+
+
+@register.filter
+def trust_badge(value: str | None) -> SafeString | str:
+    """Opens the level's explanation, which base.html holds."""
+    if not value:
+        return ""
+    return format_html(
+        '<button type="button" class="trust trust-{0}" popovertarget="trust-{0}" title="{1}">{0}</button>',
+        Trust(value).value,
+        Trust(value).meaning,
+    )
+
+
+@register.simple_tag
+def trust_levels() -> list[Trust]:
+    return list(Trust)
+
+
+@register.simple_tag
+def all_suites() -> list[Suite]:
+    return list(Suite.objects.all())
+
+
+@register.simple_tag(takes_context=True)
+def absolute(context: template.Context, path: str) -> str:
+    return absolute_url(context["request"], path)
+
+
+def absolute_url(request: HttpRequest, path: str) -> str:
+    return (
+        settings.CLEANROOM_SITE_URL + path
+        if settings.CLEANROOM_SITE_URL
+        else request.build_absolute_uri(path)
+    )
+
+
+@register.simple_tag(takes_context=True)
+def live(context: template.Context) -> str:
+    """Put it among the attributes of an element with an id, which then refreshes itself: see site.js."""
+    mark_live(context["request"])
+    return "data-live"
+
+
+@register.inclusion_tag("components/pagination.html", takes_context=True)
+def pagination(context: template.Context, page: Page[Any], anchor: str = "") -> dict[str, Any]:
+    """Links that keep the rest of the query."""
+    numbers = page.paginator.get_elided_page_range(page.number, on_each_side=1, on_ends=1)
+    return {"request": context["request"], "page": page, "numbers": numbers, "anchor": anchor}

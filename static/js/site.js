@@ -1,0 +1,98 @@
+// Conveniences for every page. Each page works without them.
+
+const REFRESH_MS = 2500;
+
+function switchTheme() {
+  const root = document.documentElement;
+  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  root.dataset.theme = (root.dataset.theme ?? system) === "dark" ? "light" : "dark";
+  document.dispatchEvent(new Event("themechange"));
+  try {
+    localStorage.theme = root.dataset.theme;
+  } catch {
+    // Storage is blocked: the choice lasts for this page.
+  }
+}
+
+// <button data-copy="ID"> copies that element's text.
+async function copy(button) {
+  const source = document.getElementById(button.dataset.copy);
+  const label = (button.dataset.label ??= button.textContent);
+  try {
+    await navigator.clipboard.writeText(source.textContent.trim());
+    button.textContent = "Copied";
+  } catch {
+    getSelection().selectAllChildren(source);
+    button.textContent = "Selected";
+  }
+  setTimeout(() => (button.textContent = label), 1500);
+}
+
+document.addEventListener("click", ({ target }) => {
+  if (target.closest("[data-theme-switch]")) switchTheme();
+  const button = target.closest("[data-copy]");
+  if (button) copy(button);
+});
+
+// A choice made with a pointer applies at once. Arrow keys must be free to move through a list.
+let byPointer = false;
+document.addEventListener("pointerdown", () => (byPointer = true));
+document.addEventListener("keydown", () => (byPointer = false));
+document.addEventListener("change", ({ target }) => {
+  if (byPointer && target.matches("form[data-autosubmit] select")) target.form.requestSubmit();
+});
+
+// Blank filters stay out of the address, which people share.
+document.addEventListener("formdata", ({ target, formData }) => {
+  if (!target.matches(".filters")) return;
+  for (const name of new Set(formData.keys())) {
+    if (formData.getAll(name).every((value) => value === "")) formData.delete(name);
+  }
+});
+
+// An element with an id and data-live is replaced by its namesake from data-live's address, or from
+// this page's. When it comes back without data-live, or not at all, the work is over: the page reloads.
+async function refresh() {
+  const pages = new Map();
+  for (const element of document.querySelectorAll("[data-live][id]")) {
+    const address = element.dataset.live || location.href;
+    if (!pages.has(address)) pages.set(address, await fetchPage(address));
+    if (!pages.get(address)) continue;
+    const fresh = pages.get(address).getElementById(element.id);
+    if (!fresh?.hasAttribute("data-live")) return isBeingFilledIn() || location.reload();
+    if (!element.contains(document.activeElement) || !isBeingFilledIn()) replace(element, fresh);
+  }
+}
+
+function isBeingFilledIn() {
+  const typed = (field) => field.value !== field.defaultValue;
+  return [...document.querySelectorAll("textarea, input:not([type=checkbox], [type=radio])")].some(typed);
+}
+
+const shownMarkup = new WeakMap();
+
+function replace(element, fresh) {
+  const markup = fresh.outerHTML;
+  if (markup === (shownMarkup.get(element) ?? element.outerHTML)) return;
+  const controls = (root) => [...root.querySelectorAll("a, button, summary, [tabindex]")];
+  const focused = controls(element).indexOf(document.activeElement);
+  const open = [...element.querySelectorAll("details")].map((details) => details.open);
+  fresh.querySelectorAll("details").forEach((details, at) => (details.open = open[at] ?? details.open));
+  element.replaceWith(fresh);
+  shownMarkup.set(fresh, markup);
+  controls(fresh)[focused]?.focus({ preventScroll: true });
+}
+
+async function fetchPage(address) {
+  try {
+    const response = await fetch(address);
+    return response.ok ? new DOMParser().parseFromString(await response.text(), "text/html") : null;
+  } catch {
+    return null; // The next turn tries again.
+  }
+}
+
+while (document.querySelector("[data-live][id]")) {
+  await new Promise((resolve) => setTimeout(resolve, REFRESH_MS));
+  if (!document.hidden) await refresh();
+}
