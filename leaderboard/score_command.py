@@ -43,7 +43,12 @@ def report(options: Mapping[str, Any]) -> str:
     suites = [find_suite(options["suite"])] if options["suite"] else installed_suites()
     with tempfile.TemporaryDirectory() as scratch:
         run = read_upload(
-            options["path"], suites, Path(scratch), system=options["system"], task=options["task"]
+            options["path"],
+            suites,
+            Path(scratch),
+            system=options["system"],
+            task=options["task"],
+            scores_only=True,
         )
     struck = _struck_on_this_site(run.suite)
     scores = {

@@ -1,54 +1,78 @@
 """Fetches the solutions that a run gave as `.url` pointers."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet, Sum
 from django.utils import timezone
 
+from evaluation.text import PastLimit
 from leaderboard.entries import files, signals
-from leaderboard.entries.models import Attempt
+from leaderboard.entries.models import Attempt, Upload
 from leaderboard.entries.results import changing
+from leaderboard.entries.storing import Kept
 from leaderboard.entries.text import storable
 from leaderboard.formats.limits import UploadLimits
-from leaderboard.formats.pointers import PointerError, fetch
+from leaderboard.formats.pointers import PointerError, PointerSettings, fetch
 from leaderboard.formats.run import Pointer
 
-_LEASE = timedelta(minutes=30)
+RETRY_AFTER = [timedelta(minutes=1), timedelta(minutes=10), timedelta(hours=1)]
 
 
 def due_pointers() -> QuerySet[Attempt]:
     return Attempt.objects.filter(pointer_due__lte=timezone.now()).order_by("pointer_due")
 
 
-def fetch_solution(attempt_id: int) -> None:
-    """A pointer that cannot be followed leaves the claim standing, with the reason beside it."""
-    lease = timezone.now() + _LEASE
-    if not due_pointers().filter(pk=attempt_id).update(pointer_due=lease):
-        return
-    attempt = Attempt.objects.select_related("task__suite").get(pk=attempt_id)
-    key = sha256 = failure = ""
-    with files.scratch_folder() as scratch:
-        solution = scratch / "submission.tar.gz"
-        try:
-            fetch(
-                Pointer(attempt.pointer_url, attempt.pointer_sha256),
-                solution,
-                UploadLimits.from_environment(),
-            )
-        except PointerError as error:
-            failure = storable(str(error))
-        else:
-            with solution.open("rb") as opened:
-                sha256 = files.sha256_of(opened)
-            key = files.store(solution, solution.name)
+def fetch_next() -> bool:
+    """Fetch one, unless another worker is at it: downloads must never take up every intake worker.
 
+    Returns whether it tried. A pointer that cannot be followed leaves the claim standing, with the reason.
+    """
+    attempt = due_pointers().select_related("task__suite").first()
+    if attempt is None or Attempt.objects.filter(pointer_due__gt=timezone.now(), pointer_error="").exists():
+        return False
+    lease = timezone.now() + timedelta(seconds=PointerSettings.from_environment().seconds + 60)
+    if not due_pointers().filter(pk=attempt.pk).update(pointer_due=lease, pointer_error=""):
+        return False
+    try:
+        kept = _download(attempt)
+    except PointerError as error:
+        _record_failure(attempt, lease, error)
+    else:
+        _record_solution(attempt, lease, kept)
+    return True
+
+
+def _download(attempt: Attempt) -> Kept:
+    limits = UploadLimits.from_environment()
+    held = Upload.objects.filter(entry=attempt.entry_id).aggregate(size=Sum("unpacked_size", default=0))
+    try:
+        limits.check("unpacked_bytes", held["size"], "The size of this entry's files")
+    except PastLimit as error:
+        raise PointerError(str(error)) from error
+    with files.scratch_folder() as scratch:
+        path = scratch / "submission.tar.gz"
+        sha256 = fetch(Pointer(attempt.pointer_url, attempt.pointer_sha256), path, limits)
+        return Kept(solution=files.store(path, path.name), solution_sha256=sha256, size=path.stat().st_size)
+
+
+def _record_failure(attempt: Attempt, lease: datetime, error: PointerError) -> None:
+    with changing(attempt) as current:
+        if current.pointer_due == lease:
+            again = error.temporary and current.pointer_tries < len(RETRY_AFTER)
+            current.pointer_due = timezone.now() + RETRY_AFTER[current.pointer_tries] if again else None
+            current.pointer_error = storable(str(error))
+            current.pointer_tries += 1
+
+
+def _record_solution(attempt: Attempt, lease: datetime, kept: Kept) -> None:
     with changing(attempt) as current:
         if current.pointer_due != lease:
-            files.discard_on_commit([key])
+            files.discard_on_commit([kept.solution])
             return
-        current.pointer_due, current.pointer_error = None, failure
-        if key:
-            current.solution, current.solution_sha256 = key, sha256
-            current.start_new_revision()
-            current.save()
-            signals.work_received.send(Attempt, entry=current.entry, attempts=[current])
+        current.solution, current.solution_sha256 = kept.solution, kept.solution_sha256
+        current.pointer_due = None
+        current.start_new_revision()
+        current.save()
+        if upload := current.entry.uploads.last():
+            Upload.objects.filter(pk=upload.pk).update(unpacked_size=F("unpacked_size") + kept.size)
+        signals.work_received.send(Attempt, entry=current.entry, attempts=[current])

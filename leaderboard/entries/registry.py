@@ -19,7 +19,7 @@ from leaderboard.entries.models.entries import NAME_LENGTH
 from leaderboard.entries.storing import describe, problem_rows, staged, store_attempts
 from leaderboard.entries.strikes import StrikeRefused, match_tests, strike_tests, undo_strike
 from leaderboard.formats.read import read_upload
-from leaderboard.formats.registry import entry_folders, read_struck_tests
+from leaderboard.formats.registry import entry_folders, read_struck_tests, struck_tests_file
 from leaderboard.formats.run import Problem, Refusal, Run
 
 _GIT_URL = re.compile(r"(https?|ssh|git|file)://|[\w.-]+@[\w.-]+:")
@@ -44,7 +44,7 @@ def import_registry(source: str, into: catalogue.Suite) -> Iterator[Imported]:
     tasks = {task.slug: task for task in suite.current_tasks()}
     with _checked_out(source) as root:
         folders = entry_folders(root)
-        if (struck := root / "ignored_tests.json").exists():
+        if struck := struck_tests_file(root):
             try:
                 yield Imported(struck.name, _follow_strikes(suite, struck), is_entry=False)
             except Refusal as refusal:
@@ -93,7 +93,7 @@ def _checked_out(source: str) -> Iterator[Path]:
 
 
 def _follow_strikes(suite: Suite, path: Path) -> str:
-    """The registry's list is one strike, replaced when the list changes. If staff undo it, it stays undone."""
+    """The list is one strike, replaced when the list changes. If staff undo it, it stays undone."""
     tests, _ = match_tests(suite, read_struck_tests(path))
     with suite.locked():
         last = suite.strikes.filter(from_registry=True).first()

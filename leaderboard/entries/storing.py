@@ -10,6 +10,7 @@ from leaderboard.entries import files, signals
 from leaderboard.entries.audits import audit_file, replace_findings
 from leaderboard.entries.models import Attempt, Entry, Finding, IndexVersion, Task
 from leaderboard.entries.rescoring import rescore_entry
+from leaderboard.entries.tasks import fetch_solutions, send
 from leaderboard.entries.text import one_line, storable
 from leaderboard.formats.run import Claim, Manifest, Problem, Run, TaskRun
 
@@ -104,6 +105,8 @@ def store_attempts(entry: Entry, run: Run, kept: dict[str, Kept]) -> None:
         if task_files.trajectory:
             replace_findings(attempt, Finding.Source.AUDIT, task_files.findings)
     rescore_entry(entry)
+    if any(attempt.pointer_due for attempt, _ in to_check):
+        send(fetch_solutions)
     if ready := [attempt for attempt, _ in to_check if attempt.solution or attempt.trajectory]:
         signals.work_received.send(Attempt, entry=entry, attempts=ready)
 
@@ -129,7 +132,8 @@ def _take_work(attempt: Attempt, given: TaskRun, kept: Kept) -> bool:
         attempt.solution, attempt.solution_sha256 = kept.solution, kept.solution_sha256
         attempt.pointer_url = storable(pointer.url) if pointer else ""
         attempt.pointer_sha256 = storable(pointer.sha256) if pointer else ""
-        attempt.pointer_due, attempt.pointer_error = timezone.now() if pointer else None, ""
+        attempt.pointer_due = timezone.now() if pointer else None
+        attempt.pointer_error, attempt.pointer_tries = "", 0
     if kept.trajectory:
         attempt.trajectory = kept.trajectory
     attempt.start_new_revision()

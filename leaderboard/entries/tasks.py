@@ -29,10 +29,12 @@ def read_upload(upload_id: int) -> None:
 
 
 @shared_task
-def fetch_solution(attempt_id: int) -> None:
-    from leaderboard.entries.pointers import fetch_solution
+def fetch_solutions() -> None:
+    from leaderboard.entries.pointers import fetch_next
 
-    fetch_solution(attempt_id)
+    # One at a time, and then to the back of the line, so that an upload never waits for 200 downloads.
+    if fetch_next():
+        send(fetch_solutions)
 
 
 @shared_task
@@ -42,6 +44,5 @@ def resume_intake() -> None:
 
     for upload_id in due_uploads().values_list("pk", flat=True)[:20]:
         send(read_upload, upload_id)
-    # A few at a time, so that a run's 200 downloads never stand in front of another team's upload.
-    for attempt_id in due_pointers().values_list("pk", flat=True)[:10]:
-        send(fetch_solution, attempt_id)
+    if due_pointers().exists():
+        send(fetch_solutions)

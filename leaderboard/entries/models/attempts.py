@@ -41,6 +41,7 @@ class Attempt(models.Model):
     pointer_url = models.TextField(blank=True)
     pointer_sha256 = models.TextField(blank=True)
     pointer_error = models.TextField(blank=True)
+    pointer_tries = models.PositiveSmallIntegerField(default=0)
     pointer_due = models.DateTimeField(null=True, help_text="When a worker may next try to fetch it.")
     trajectory = models.FileField(max_length=400, blank=True)
 
