@@ -4,6 +4,8 @@ import dataclasses
 import math
 import os
 import re
+import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -31,6 +33,18 @@ def data_dir() -> Path:
         return checkout / "data"
     shared = os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share"
     return Path(shared) / "cleanroom-leaderboard"
+
+
+def remembered(name: str, first_value: str) -> str:
+    """The text of a file in the data folder, written on first use. Processes that race agree on one."""
+    path = data_dir() / name
+    if not path.exists():
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft, suppress(FileExistsError):
+            draft.write(first_value)
+            draft.flush()
+            os.link(draft.name, path)
+    return path.read_text().strip()
 
 
 def variable_name(field: str, prefix: str = "") -> str:

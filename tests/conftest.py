@@ -4,7 +4,13 @@ from pathlib import Path
 import pytest
 from django.core.cache import cache
 
-pytest_plugins = ["tests.support.engine", "tests.support.entries", "tests.support.services"]
+pytest_plugins = [
+    "tests.support.browser",
+    "tests.support.engine",
+    "tests.support.entries",
+    "tests.support.services",
+    "tests.support.site",
+]
 
 
 def pytest_addoption(parser):

@@ -30,8 +30,7 @@ class _LeaseLost(Exception):
 
 
 def due_uploads() -> QuerySet[Upload]:
-    unread = [Upload.State.WAITING, Upload.State.READING]
-    return Upload.objects.filter(state__in=unread, due_at__lte=timezone.now())
+    return Upload.objects.filter(state__in=Upload.UNREAD, due_at__lte=timezone.now())
 
 
 def read(upload_id: int) -> None:
@@ -54,7 +53,7 @@ def _claim(upload_id: int) -> Upload | None:
         return None
     # An entry's uploads apply in the order in which they came.
     earlier = upload.entry.uploads.filter(pk__lt=upload.pk)
-    if earlier.filter(state__in=[Upload.State.WAITING, Upload.State.READING]).exists():
+    if earlier.filter(state__in=Upload.UNREAD).exists():
         return None
     unclaimed = due_uploads().filter(pk=upload.pk, tries=upload.tries)
     if not unclaimed.update(state=Upload.State.READING, tries=F("tries") + 1, due_at=timezone.now() + LEASE):

@@ -7,3 +7,6 @@ work_received = Signal()
 
 upload_read = Signal()
 """`upload`: it was scored or refused."""
+
+tests_changed = Signal()
+"""`suite`: a strike, its undoing or a new catalogue changed which tests count. Rescoring follows."""

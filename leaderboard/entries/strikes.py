@@ -7,6 +7,7 @@ from django.contrib.auth.models import User
 from django.utils import timezone
 
 from evaluation.suites.names import canonical_task_id
+from leaderboard.entries import signals
 from leaderboard.entries.models import Strike, Suite, Task
 from leaderboard.entries.rescoring import rescore_suite
 
@@ -74,4 +75,5 @@ def refresh_struck(suite: Suite) -> list[Task]:
             task.struck = mask
             changed.append(task)
     Task.objects.bulk_update(changed, ["struck"])
+    signals.tests_changed.send(Suite, suite=suite)
     return changed

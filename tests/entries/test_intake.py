@@ -43,8 +43,8 @@ def test_an_upload_is_scored_on_the_suite_that_it_names_and_stays_private(small_
 
 def test_what_the_team_types_wins_over_the_manifest():
     manifest = "system: {model: From the file, agent: An agent}"
-    entry = upload(run(**{"submission.yaml": manifest}), model="Typed\0 in\nhere")
-    assert (entry.model, entry.agent) == ("Typed\ufffd in here", "An agent")
+    entry = upload(run(**{"submission.yaml": manifest}), model="Typed\0in\nhere")
+    assert (entry.model, entry.agent) == ("Typed in here", "An agent")
 
 
 def test_the_same_upload_twice_makes_one_entry_for_each_team():

@@ -1,28 +1,14 @@
 """The secret key, hosts, TLS and mail."""
 
-import contextlib
-import os
 import secrets
-import tempfile
 from urllib.parse import urlsplit
 
 import environ
 
-from leaderboard.config.settings.environment import DATA_DIR, PRODUCTION, SITE_URL, deployment
+from evaluation.environment import remembered
+from leaderboard.config.settings.environment import PRODUCTION, SITE_URL, deployment
 
-
-def _local_secret_key() -> str:
-    path = DATA_DIR / "secret-key"
-    if not path.exists():
-        # Linked into place whole, so that processes that start together agree on one key.
-        with tempfile.NamedTemporaryFile("w", dir=DATA_DIR) as draft, contextlib.suppress(FileExistsError):
-            draft.write(secrets.token_urlsafe(50))
-            draft.flush()
-            os.link(draft.name, path)
-    return path.read_text()
-
-
-SECRET_KEY = deployment.secret_key or _local_secret_key()
+SECRET_KEY = deployment.secret_key or remembered("secret-key", secrets.token_urlsafe(50))
 SECRET_KEY_FALLBACKS = list(deployment.old_secret_keys)
 
 _site_host = urlsplit(SITE_URL).hostname

@@ -13,7 +13,14 @@ from django.db import models, transaction
 from evaluation.suites.catalogue import Tests
 from leaderboard.scoring.rule import Counted, TestIndex
 
-_LANGUAGE_NAMES = {"rs": "Rust", "cpp": "C++", "hs": "Haskell", "py": "Python", "js": "JavaScript"}
+_LANGUAGE_NAMES = {
+    "rs": "Rust",
+    "cpp": "C++",
+    "hs": "Haskell",
+    "ocaml": "OCaml",
+    "py": "Python",
+    "js": "JavaScript",
+}
 
 
 def language_name(code: str) -> str:

@@ -15,6 +15,8 @@ class Upload(models.Model):
         SCORED = "scored"
         REFUSED = "refused"
 
+    UNREAD = (State.WAITING, State.READING)
+
     entry = models.ForeignKey(Entry, models.CASCADE, related_name="uploads")
     file = models.FileField(max_length=400)
     name = models.CharField(max_length=255)
