@@ -1,14 +1,10 @@
 """Runs `cleanroom` as a user would, in a process of its own."""
 
-import os
 import subprocess
-import sys
 
-CLEANROOM = [sys.executable, "-m", "leaderboard"]
+from tests.support.site import CLEANROOM, site_environment
 
-
-def site_environment(data_dir, **variables):
-    return os.environ | {"CLEANROOM_DATA_DIR": str(data_dir)} | variables
+__all__ = ["cleanroom", "site_environment"]
 
 
 def cleanroom(*arguments, env, check=True):

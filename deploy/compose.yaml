@@ -1,0 +1,114 @@
+name: cleanroom
+
+x-service: &service
+  restart: unless-stopped
+  security_opt: ["no-new-privileges:true"]
+  logging:
+    driver: local
+
+x-site: &site
+  <<: *service
+  image: cleanroom-leaderboard
+  pull_policy: never
+  init: true
+  cap_drop: [ALL]
+  env_file: [.env]
+  environment:
+    CLEANROOM_SITE_URL: https://${DOMAIN:?Set it in .env}
+    CLEANROOM_PROXY_COUNT: ${CLEANROOM_PROXY_COUNT:-1}
+    DATABASE_URL: postgres://cleanroom:${SERVICE_PASSWORD:?Set it in .env}@postgres/cleanroom
+    CELERY_BROKER_URL: redis://:${SERVICE_PASSWORD}@redis/0
+    CLEANROOM_CACHE_URL: redis://:${SERVICE_PASSWORD}@redis/1
+  networks: [services]
+  volumes: ["data:/data"]
+  depends_on:
+    setup:
+      condition: service_completed_successfully
+    redis:
+      condition: service_healthy
+
+services:
+  setup:
+    <<: *site
+    build:
+      context: ..
+      dockerfile: deploy/Dockerfile
+    command: [prepare_site]
+    restart: "no"
+    depends_on:
+      postgres:
+        condition: service_healthy
+
+  web:
+    <<: *site
+    command: [web]
+    networks: [edge, services]
+    healthcheck:
+      test: [CMD, python3, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/readyz')"]
+      interval: 15s
+      timeout: 10s
+      start_period: 60s
+
+  intake:
+    <<: *site
+    command: [intake]
+
+  # The only service that can reach a Docker engine. For more capacity: --scale sandbox=N
+  sandbox:
+    <<: *site
+    command: [sandbox]
+    group_add: ["${DOCKER_GID:?Set it in .env}"]
+    stop_grace_period: 40s
+    volumes:
+      - data:/data
+      - ${DOCKER_SOCKET:-/var/run/docker.sock}:/var/run/docker.sock
+
+  scheduler:
+    <<: *site
+    command: [scheduler]
+
+  postgres:
+    <<: *service
+    image: postgres:15
+    shm_size: 256m
+    environment:
+      POSTGRES_USER: cleanroom
+      POSTGRES_PASSWORD: ${SERVICE_PASSWORD}
+    networks: [services]
+    volumes: ["postgres:/var/lib/postgresql/data"]
+    healthcheck:
+      test: [CMD, pg_isready, --host=127.0.0.1, --username=cleanroom]
+      interval: 5s
+      start_period: 60s
+
+  # Saves nothing: the database holds all the work, and Redis only wakes the workers.
+  redis:
+    <<: *service
+    image: redis:7
+    command: [redis-server, --save, "", --requirepass, "${SERVICE_PASSWORD}"]
+    environment:
+      REDISCLI_AUTH: ${SERVICE_PASSWORD}
+    networks: [services]
+    healthcheck:
+      test: [CMD-SHELL, "redis-cli ping | grep -q PONG"]
+      interval: 5s
+
+  proxy:
+    <<: *service
+    image: caddy:2
+    environment:
+      DOMAIN: ${DOMAIN}
+    ports: ["80:80", "443:443"]
+    networks: [edge]
+    volumes:
+      - ./Caddyfile:/etc/caddy/Caddyfile:ro
+      - certificates:/data
+
+networks:
+  edge:
+  services:
+
+volumes:
+  data:
+  postgres:
+  certificates:
