@@ -1,0 +1,1 @@
+"""Joins entries to the queue: what to check, and what to make of each outcome."""

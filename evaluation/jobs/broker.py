@@ -1,0 +1,29 @@
+"""Wake-up calls. They name no job, so it does not matter if one is lost or comes twice."""
+
+import logging
+import sqlite3
+from contextlib import closing
+
+from celery import current_app
+
+logger = logging.getLogger(__name__)
+
+SANDBOX_QUEUE = "sandbox"
+RUN_JOBS = "evaluation.jobs.tasks.run_jobs"
+_EMBEDDED = "sqla+sqlite:///"
+
+
+def wake(slots: int) -> None:
+    try:
+        for _ in range(slots):
+            current_app.send_task(RUN_JOBS, queue=SANDBOX_QUEUE, retry=False, ignore_result=True)
+    except Exception as error:  # each of Celery's transports raises its own kinds
+        logger.warning("The broker did not take a wake-up call, which will be sent again: %s", error)
+
+
+def forget_delivered() -> None:
+    """The embedded broker keeps every message that it has delivered, and reads past them on each poll."""
+    url = current_app.conf.broker_url
+    if url.startswith(_EMBEDDED):
+        with closing(sqlite3.connect(url.removeprefix(_EMBEDDED), timeout=30)) as broker, broker:
+            broker.execute("DELETE FROM kombu_message WHERE NOT visible")

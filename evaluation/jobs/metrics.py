@@ -1,0 +1,28 @@
+"""The queue in figures."""
+
+from django.db.models import Count, Min, Sum
+from django.utils import timezone
+
+from evaluation.jobs.models import Job, Worker
+
+
+def depth() -> dict[tuple[str, str], int]:
+    """The jobs that have not ended, by kind and state."""
+    counted = Job.objects.active().values_list("kind", "state").annotate(Count("pk"))
+    return {(kind, state): count for kind, state, count in counted}
+
+
+def oldest_wait_seconds() -> float:
+    oldest = Job.objects.queued().aggregate(at=Min("created_at"))["at"]
+    return (timezone.now() - oldest).total_seconds() if oldest else 0.0
+
+
+def outcomes() -> dict[tuple[str, str, str], int]:
+    """The jobs that have ended, by kind, state and verdict."""
+    counted = Job.objects.exclude(ended_at=None).values_list("kind", "state", "verdict").annotate(Count("pk"))
+    return {(kind, state, verdict): count for kind, state, verdict, count in counted}
+
+
+def live_slots() -> int:
+    """How many jobs the workers that are well can run at once."""
+    return Worker.objects.able().aggregate(slots=Sum("slots"))["slots"] or 0

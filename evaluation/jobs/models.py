@@ -1,0 +1,154 @@
+from typing import Self
+
+from django.db import models
+from django.utils import timezone
+
+from evaluation.jobs.settings import queue_settings
+
+
+class JobQuerySet(models.QuerySet["Job"]):
+    def active(self) -> Self:
+        return self.filter(state__in=(Job.State.QUEUED, Job.State.RUNNING))
+
+    def queued(self) -> Self:
+        return self.filter(state=Job.State.QUEUED)
+
+    def due(self) -> Self:
+        return self.queued().filter(not_before__lte=timezone.now())
+
+    def running(self) -> Self:
+        return self.filter(state=Job.State.RUNNING)
+
+    def abandoned(self) -> Self:
+        return self.running().filter(lease_until__lt=timezone.now())
+
+    def held_by(self, token: str) -> Self:
+        """The fence: every write that a worker makes to its job goes through this."""
+        return self.running().filter(token=token)
+
+
+class Job(models.Model):
+    """One unit of sandbox work for one task."""
+
+    class State(models.TextChoices):
+        QUEUED = "queued"
+        RUNNING = "running"
+        DONE = "done"
+        FAILED = "failed"  # by our fault: a solution that fails is `done`, with a verdict
+        CANCELLED = "cancelled"
+
+    kind = models.CharField(max_length=20)
+    owner = models.CharField(max_length=60, help_text="Owners share the workers equally.")
+    subject = models.CharField(max_length=60, db_index=True, help_text="How the caller finds its jobs.")
+    suite = models.CharField(max_length=50)
+    task = models.CharField(max_length=200)
+    payload = models.JSONField(default=dict)
+    fingerprint = models.CharField(  # noqa: DJ001
+        max_length=64, null=True, help_text="Jobs that share one never run at once, so one result serves all."
+    )
+
+    state = models.CharField(max_length=10, choices=State, default=State.QUEUED)
+    reason = models.TextField(blank=True, help_text="Why it waits, or how it ended.")
+    verdict = models.CharField(max_length=40, blank=True)
+    tries = models.PositiveIntegerField(default=0, help_text="How many have failed by our fault.")
+    not_before = models.DateTimeField(default=timezone.now)
+    token = models.CharField(max_length=60, blank=True, help_text="New with each claim.")
+    worker = models.CharField(max_length=300, blank=True)
+    lease_until = models.DateTimeField(null=True)
+    seconds = models.FloatField(default=0, help_text="The sandbox time that counts against the owner.")
+
+    created_at = models.DateTimeField(default=timezone.now)
+    started_at = models.DateTimeField(null=True)
+    ended_at = models.DateTimeField(null=True)
+
+    objects = JobQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["fingerprint"], condition=models.Q(state="running"), name="twins_take_turns"
+            )
+        ]
+        indexes = [
+            models.Index(fields=["state", "owner", "id"], name="jobs_in_line"),
+            models.Index(fields=["owner", "ended_at"], name="jobs_for_quota"),
+        ]
+
+    def __str__(self) -> str:
+        return f"Job {self.pk} ({self.kind} {self.task})"
+
+
+class Turn(models.Model):
+    """When an owner last had a job started."""
+
+    owner = models.CharField(max_length=60, primary_key=True)
+    taken_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.owner
+
+
+class WorkerQuerySet(models.QuerySet["Worker"]):
+    def alive(self) -> Self:
+        return self.filter(seen_at__gte=timezone.now() - queue_settings().lease)
+
+    def able(self) -> Self:
+        return self.alive().filter(problem="")
+
+
+class Worker(models.Model):
+    """A sandbox worker, as it last described itself."""
+
+    name = models.CharField(max_length=300, primary_key=True)
+    slots = models.PositiveIntegerField()
+    problem = models.TextField(blank=True, help_text="Why it takes no jobs.")
+    seen_at = models.DateTimeField(default=timezone.now)
+
+    objects = WorkerQuerySet.as_manager()
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Shortage(models.Model):
+    """A task whose image or tests a worker lacks. The worker passes over that task's jobs."""
+
+    worker = models.ForeignKey(Worker, models.CASCADE, related_name="shortages", db_index=False)
+    suite = models.CharField(max_length=50)
+    task = models.CharField(max_length=200)
+    reason = models.TextField()
+    image = models.TextField(blank=True)
+    folder = models.TextField()
+    stamp = models.TextField(
+        help_text="Of the image and the folder. When it changes, the task is tried again."
+    )
+    found_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["worker", "suite", "task"], name="one_shortage")]
+
+    def __str__(self) -> str:
+        return f"{self.worker_id} lacks {self.task}"
+
+
+class StoredEvaluation(models.Model):
+    """The latest result of a solution on one image, test revision, set of limits and protocol."""
+
+    key = models.CharField(max_length=64, primary_key=True)
+    verdict = models.CharField(max_length=40)
+    report = models.CharField(max_length=400, help_text="The storage key of its eval.json.")
+    notes = models.JSONField()
+    flags = models.JSONField()
+
+    def __str__(self) -> str:
+        return self.key[:12]
+
+
+class PendingFile(models.Model):
+    """A file that a job stored. It is deleted unless that very claim of the job ends as `done`."""
+
+    key = models.CharField(max_length=400, primary_key=True)
+    token = models.CharField(max_length=60)
+
+    def __str__(self) -> str:
+        return self.key

@@ -1,0 +1,38 @@
+"""Puts jobs in line, and takes them out."""
+
+from collections.abc import Iterable
+
+from django.db import transaction
+from django.utils import timezone
+
+from evaluation.jobs import signals
+from evaluation.jobs.broker import wake
+from evaluation.jobs.models import Job, JobQuerySet
+from evaluation.jobs.presence import idle_slots
+
+
+def enqueue(jobs: Iterable[Job]) -> list[Job]:
+    """Once the transaction commits, idle workers are woken. Any other worker finds the jobs by itself."""
+    saved = Job.objects.bulk_create(jobs)
+    transaction.on_commit(lambda: wake(min(len(saved), idle_slots())), robust=True)
+    return saved
+
+
+@transaction.atomic
+def cancel(jobs: JobQuerySet, reason: str) -> int:
+    """Takes effect at once. A worker that is running one of them stops within a few seconds."""
+    suites = set(jobs.active().values_list("suite", flat=True).distinct())
+    if not suites:
+        return 0
+    signals.jobs_ending.send(Job, suites=suites)
+    now = timezone.now()
+    cancelled = list(jobs.active().select_for_update().order_by("pk"))
+    for job in cancelled:
+        # The time that a dead worker held the job for is our failure.
+        if job.started_at and job.lease_until and job.lease_until >= now:
+            job.seconds = (now - job.started_at).total_seconds()
+        job.state, job.reason, job.ended_at = Job.State.CANCELLED, reason, now
+    Job.objects.bulk_update(cancelled, ["state", "reason", "ended_at", "seconds"], batch_size=200)
+    if cancelled:
+        signals.jobs_ended.send(Job, jobs=cancelled)
+    return len(cancelled)

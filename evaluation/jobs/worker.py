@@ -1,0 +1,93 @@
+"""A sandbox worker: takes jobs, runs them, and decides whose fault a failure was."""
+
+import errno
+import logging
+import threading
+import time
+from contextlib import closing
+
+from django.db import connection
+from django.utils import timezone
+
+from evaluation.jobs import claims, leftovers, shortages
+from evaluation.jobs.database import patiently
+from evaluation.jobs.heartbeat import Heartbeat
+from evaluation.jobs.kinds import JobFailed, handlers
+from evaluation.jobs.models import Job, Worker
+from evaluation.jobs.run import Run
+from evaluation.sandbox.errors import Cancelled, HostFull, SandboxUnavailable, TaskUnavailable
+
+logger = logging.getLogger(__name__)
+
+_FULL_DISK_PAUSE_SECONDS = 60
+
+
+class SandboxWorker:
+    """Shared by the process's threads: one for each slot, and the caretaker's."""
+
+    def __init__(self, name: str, slots: int) -> None:
+        self.name, self.slots = name, slots
+        self.problem = ""
+        """While it is set, no job is taken, so a broken host wastes no job's tries."""
+        self.paused_until = 0.0
+        self.stopping = threading.Event()
+        self.busy_threads: set[int] = set()
+
+    def announce(self) -> None:
+        Worker(self.name, self.slots, self.problem, timezone.now()).save()
+
+    def run_jobs(self) -> None:
+        """Until there is none that this worker can take."""
+        self.busy_threads.add(threading.get_ident())
+        try:
+            while not self.problem and not self.stopping.is_set() and (job := claims.claim(self.name)):
+                self.run(job)
+        finally:
+            self.busy_threads.discard(threading.get_ident())
+
+    def run(self, job: Job) -> None:
+        with Heartbeat(job) as heartbeat:
+            try:
+                self._do(Run(job, lambda: heartbeat.lost or self.stopping.is_set()))
+            except Exception as error:
+                if not connection.in_atomic_block:
+                    connection.close_if_unusable_or_obsolete()
+                failure = error
+                patiently(lambda: self._record_failure(job, failure))
+                leftovers.sweep_storage()
+
+    def _do(self, run: Run) -> None:
+        job, started = run.job, time.monotonic()
+        with closing(run):
+            done = handlers[job.kind](run)
+        seconds = time.monotonic() - started
+        if not patiently(lambda: claims.finish(job, done, seconds, run.when_done)):
+            raise Cancelled
+        logger.info("%s is done after %.1f s. %s", job, seconds, done.verdict)
+
+    def _record_failure(self, job: Job, error: Exception) -> None:
+        if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+            error = HostFull("The worker's disk is full.")
+        if isinstance(error, JobFailed):
+            claims.fail(job, str(error))
+        elif self._was_not_tried(job, error):
+            claims.hand_back(job)
+        elif isinstance(error, SandboxUnavailable):
+            logger.warning("%s will be tried again: %s", job, error)
+            self._pause(error)
+            claims.retry(job, str(error))
+        else:
+            logger.error("%s met an error.", job, exc_info=error)
+            claims.retry(job, "The server met an error of its own, which is in its log.")
+
+    def _was_not_tried(self, job: Job, error: Exception) -> bool:
+        if isinstance(error, Cancelled) or self.stopping.is_set():
+            return True
+        return isinstance(error, TaskUnavailable) and shortages.confirm(self.name, job)
+
+    def _pause(self, error: SandboxUnavailable) -> None:
+        """Until the caretaker finds the engine well again."""
+        if isinstance(error, HostFull):
+            self.paused_until = time.monotonic() + _FULL_DISK_PAUSE_SECONDS
+        self.problem = str(error)
+        self.announce()

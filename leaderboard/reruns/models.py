@@ -1,0 +1,53 @@
+from django.db import models
+
+from leaderboard.entries.models import IndexVersion, Task
+from leaderboard.scoring.rule import TaskScore
+
+
+class Calibration(models.Model):
+    """How a task's reference, and a program that does nothing, fared in this site's sandbox."""
+
+    task = models.OneToOneField(Task, models.CASCADE, primary_key=True, related_name="calibration")
+    index = models.ForeignKey(IndexVersion, models.PROTECT, related_name="+")
+    always_passed = models.BinaryField(help_text="By the reference, in every repeat.")
+    ever_passed = models.BinaryField()
+    passed_by_nothing = models.BinaryField()
+    repeats = models.PositiveIntegerField()
+    verdict = models.CharField(max_length=40, help_text="Of the reference: the first that was not `tested`.")
+    provenance = models.JSONField()
+    measured_at = models.DateTimeField(auto_now=True)
+
+    def __str__(self) -> str:
+        return f"Calibration of {self.task}"
+
+    @property
+    def ceiling(self) -> TaskScore:
+        """What the reference can be relied on to score."""
+        return self.task.counted.score(self._current(self.always_passed))
+
+    @property
+    def floor(self) -> TaskScore:
+        return self.task.counted.score(self._current(self.passed_by_nothing))
+
+    @property
+    def failing(self) -> list[str]:
+        """The tests that count, and that the reference never passed."""
+        passed = self._names(self.ever_passed)
+        return [name for name in self._counted_names() if name not in passed]
+
+    @property
+    def flipping(self) -> list[str]:
+        """The tests that count, and that the reference passed in only some repeats."""
+        flips = self._names(self.ever_passed) - self._names(self.always_passed)
+        return [name for name in self._counted_names() if name in flips]
+
+    def _current(self, bits: bytes | memoryview) -> bytes:
+        return self.task.current_bits(bytes(bits), self.index_id)
+
+    def _names(self, bits: bytes | memoryview) -> set[str]:
+        return set(self.task.test_index().names_in(self._current(bits)))
+
+    def _counted_names(self) -> list[str]:
+        index = self.task.test_index()
+        struck = set(index.names_in(bytes(self.task.struck)))
+        return [name for name in index.names if name not in struck]

@@ -1,0 +1,60 @@
+"""Stores what a job found on its attempt."""
+
+from dataclasses import asdict
+from typing import Any
+
+import msgspec
+
+from evaluation.jobs.evaluating import Tested, records_of
+from evaluation.jobs.models import Job
+from evaluation.jobs.replaying import Replayed
+from leaderboard.entries import files, results
+from leaderboard.entries.audits import replace_findings
+from leaderboard.entries.models import Attempt, Entry, Finding
+from leaderboard.scoring.trust import Trust
+
+_REBUILT = "rebuilt_solution"
+
+
+def store_tested(job: Job, tested: Tested) -> None:
+    if attempt := _attempt_of(job):
+        hosted = attempt.entry.origin == Entry.Origin.HOSTED
+        _record(attempt, tested, Trust.HOSTED if hosted else Trust.REPRODUCED, {})
+
+
+def store_replayed(job: Job, replayed: Replayed) -> None:
+    attempt = _attempt_of(job)
+    if attempt is None:
+        files.discard_on_commit([replayed.rebuilt_solution])
+        return
+    details = {"replay": msgspec.to_builtins(replayed.replay)}
+    if replayed.rebuilt_solution:
+        details[_REBUILT] = replayed.rebuilt_solution
+    if replayed.tested:
+        _record(attempt, replayed.tested, Trust.REPLAYED if replayed.replay.ok else Trust.REPRODUCED, details)
+    elif attempt.server_bits is None:
+        with results.changing(attempt) as current:
+            current.server_details = details
+
+
+def _attempt_of(job: Job) -> Attempt | None:
+    """None if the work was replaced or deleted while the job ran."""
+    attempts = Attempt.objects.select_related("entry", "task__suite")
+    return attempts.filter(pk=job.payload["attempt"], revision=job.payload["revision"]).first()
+
+
+def _record(attempt: Attempt, tested: Tested, trust: Trust, details: dict[str, Any]) -> None:
+    evaluation = tested.evaluation
+    about = {"notes": evaluation.notes, "provenance": asdict(evaluation.provenance), "reused": tested.reused}
+    results.record_server_result(
+        attempt,
+        attempt.revision,
+        records_of(evaluation),
+        trust=trust,
+        verdict=evaluation.verdict,
+        report=tested.report,
+        details=about | details,
+    )
+    findings = [Finding(rule=flag.rule, evidence=flag.evidence) for flag in evaluation.flags]
+    replace_findings(attempt, Finding.Source.SANDBOX, findings)
+    files.discard_on_commit([(attempt.server_details or {}).get(_REBUILT, "")])

@@ -1,0 +1,61 @@
+"""How an entry's jobs stand now. Never cache it."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import datetime
+
+from evaluation.jobs.line import statuses
+from evaluation.jobs.models import Job
+from leaderboard.entries.models import Entry
+from leaderboard.reruns.jobs import latest_jobs
+
+
+@dataclass(frozen=True)
+class JobProgress:
+    task: str
+    kind: str
+    state: str
+    place: int | None
+    wait_seconds: int | None
+    reason: str
+    verdict: str
+    started_at: datetime | None
+    ended_at: datetime | None
+
+
+@dataclass(frozen=True)
+class Progress:
+    jobs: list[JobProgress]
+    """The latest of each task."""
+    incoming: int = 0
+    """Solutions that are still to be fetched, and so have no job yet."""
+
+    @property
+    def counts(self) -> dict[str, int]:
+        counted = Counter(job.state for job in self.jobs)
+        return {state: counted[state] for state in Job.State.values}
+
+    @property
+    def active(self) -> bool:
+        return bool(self.incoming) or any(job.ended_at is None for job in self.jobs)
+
+
+def entry_progress(entry: Entry, *, places: bool = True) -> Progress:
+    """Places and waits tell of other teams' private work, so the public's view goes without `places`."""
+    jobs = sorted(latest_jobs(entry).defer("payload"), key=lambda job: job.task)
+    found = statuses(jobs)
+    rows = [
+        JobProgress(
+            task=job.task,
+            kind=job.kind,
+            state=found[job.pk].state,
+            place=found[job.pk].place if places else None,
+            wait_seconds=found[job.pk].wait_seconds if places else None,
+            reason=found[job.pk].reason,
+            verdict=job.verdict,
+            started_at=job.started_at,
+            ended_at=job.ended_at,
+        )
+        for job in jobs
+    ]
+    return Progress(rows, entry.attempts.exclude(pointer_due=None).count())

@@ -1,0 +1,4 @@
+from django.dispatch import Signal
+
+entry_checked = Signal()
+"""`entry`: its last job has just ended, and not by being cancelled. Sent inside that transaction."""
