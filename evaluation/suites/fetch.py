@@ -1,0 +1,145 @@
+"""Fetches tasks' images and test archives, and keeps to the revisions that were fetched first.
+
+`pins.json`, beside the archives, holds the data set's commit and each image's digest. A host that shares
+or copies that file gets the very same tests and images.
+"""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+from docker import DockerClient
+from docker.errors import APIError, ImageNotFound
+from docker.utils import parse_repository_tag
+from filelock import FileLock
+
+from evaluation.suites.catalogue import Suite, SuiteError, Task
+from evaluation.suites.practice.packing import write_whole
+
+_OFFICIAL_PLATFORM = "linux/amd64"
+
+
+class FetchError(Exception):
+    """Something could not be fetched. The message says what, and why."""
+
+
+class Pins(msgspec.Struct):
+    revision: str = ""
+    """The commit of the data set that holds the official tests."""
+    tests: dict[str, str] = {}
+    """The commit that each task's archives came from."""
+    images: dict[str, str] = {}
+    """Each image's `repository@digest`."""
+
+
+@contextmanager
+def _pins(suite: Suite) -> Iterator[Pins]:
+    """Saved at the end of the block, which no other process is in meanwhile."""
+    path = suite.blobs_folder / "pins.json"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_name(".pins.lock")):
+        try:
+            pins = msgspec.json.decode(path.read_bytes(), type=Pins) if path.exists() else Pins()
+        except msgspec.DecodeError as error:
+            raise SuiteError(f"{path}: {error}") from error
+        yield pins
+        write_whole(path, msgspec.json.format(msgspec.json.encode(pins)))
+
+
+def fetch_image(suite: Suite, task: Task, client: DockerClient) -> None:
+    repository, tag = parse_repository_tag(task.image)
+    with _pins(suite) as pins:
+        wanted = pins.images.get(task.image, task.image)
+        try:
+            image = client.images.get(wanted)
+        except ImageNotFound:
+            platform = _OFFICIAL_PLATFORM if repository.startswith("programbench/") else None
+            _pull(client, wanted, platform)
+            image = client.images.get(wanted)
+        if wanted != task.image:
+            image.tag(repository, tag)
+        # An image that was built here has no digest.
+        for digest in image.attrs.get("RepoDigests") or ():
+            if digest.startswith(f"{repository}@") and "@" not in task.image:
+                pins.images.setdefault(task.image, digest)
+
+
+def _pull(client: DockerClient, name: str, platform: str | None) -> None:
+    try:
+        for event in client.api.pull(name, platform=platform, stream=True, decode=True):
+            if "error" in event:
+                raise FetchError(f"Docker could not pull {name}: {event['error']}")
+    except APIError as error:
+        raise FetchError(f"Docker could not pull {name}: {error.explanation}") from error
+
+
+def pin_revision(suite: Suite, revision: str = "") -> str:
+    """The commit to fetch official tests from: `revision`'s, else the pinned one, else today's."""
+    from huggingface_hub import HfApi
+    from programbench.constants import HF_REPO_ID, HF_REVISION
+
+    with _pins(suite) as pins:
+        if revision or not pins.revision:
+            revision = revision or HF_REVISION
+            with _hub_errors(f"revision {revision} of {HF_REPO_ID}"):
+                pins.revision = HfApi().dataset_info(HF_REPO_ID, revision=revision, expand=["sha"]).sha
+        return pins.revision
+
+
+def download_tests(suite: Suite, task: Task, commit: str) -> None:
+    from huggingface_hub import hf_hub_download
+    from programbench.constants import HF_REPO_ID
+
+    branches = task.read_tests().branches
+    with _pins(suite) as pins:
+        if pins.tests.get(task.id) == commit and all(task.branch_archive(b).is_file() for b in branches):
+            return
+        with _staged(suite, task) as stage:
+            for name in _archive_names(task):
+                with _hub_errors(name):
+                    hf_hub_download(HF_REPO_ID, name, repo_type="dataset", revision=commit, local_dir=stage)
+        pins.tests[task.id] = commit
+
+
+def copy_tests(suite: Suite, task: Task, source: Path) -> None:
+    """From a copy of the data set: a folder of `<id>/tests/<branch>.tar.gz`."""
+    with _pins(suite) as pins, _staged(suite, task) as stage:
+        for name in _archive_names(task):
+            if not (source / name).is_file():
+                raise FetchError(f"There is no {source / name}.")
+            (stage / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source / name, stage / name)
+        pins.tests.pop(task.id, None)
+
+
+def _archive_names(task: Task) -> list[str]:
+    return [f"{task.id}/tests/{branch}.tar.gz" for branch in task.read_tests().branches]
+
+
+@contextmanager
+def _staged(suite: Suite, task: Task) -> Iterator[Path]:
+    """A task's archives move into place only once all of them have arrived."""
+    with tempfile.TemporaryDirectory(prefix=".fetching-", dir=suite.blobs_folder) as folder:
+        stage, names = Path(folder), _archive_names(task)
+        yield stage
+        for name in names:
+            with (stage / name).open("rb") as file:
+                if file.read(2) != b"\x1f\x8b":
+                    raise FetchError(
+                        f"{name} is not a gzip archive. In a git clone, run `git lfs pull` first."
+                    )
+        (task.blobs / "tests").mkdir(parents=True, exist_ok=True)
+        for name in names:
+            (stage / name).replace(suite.blobs_folder / name)
+
+
+@contextmanager
+def _hub_errors(wanted: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # the library's errors share no base, and vary with its HTTP client
+        cause = " ".join(str(error).split())
+        raise FetchError(f"Could not fetch {wanted}: {cause}") from error

@@ -1,0 +1,26 @@
+"""Puts the example runs on the practice board, through the same intake as any upload."""
+
+from django.core.files.base import ContentFile
+
+from evaluation.suites.installed import PRACTICE
+from evaluation.suites.practice.runs import EXAMPLES, run_archive
+from leaderboard.entries import intake, reading
+from leaderboard.entries.models import Entry, Suite
+from leaderboard.reruns.calibration import queue_missing
+
+
+def submit_examples() -> list[Entry]:
+    """Submit those that the site has never published, and return them. Calibration queues behind them."""
+    suite = Suite.objects.get(slug=PRACTICE)
+    published = Entry.objects.filter(origin=Entry.Origin.EXAMPLE, published_at__isnull=False)
+    entries = []
+    for example in EXAMPLES:
+        if not published.filter(model=example.model).exists():
+            file = ContentFile(run_archive(example), name=f"{example.name}.tar.gz")
+            details = intake.Details(suite=suite, model=example.model)
+            entry = intake.receive(file, None, details, Entry.Origin.EXAMPLE)
+            reading.read(entry.uploads.earliest("pk").pk)
+            entry.set_visibility(Entry.Visibility.PUBLISHED)
+            entries.append(entry)
+    queue_missing(suite)
+    return entries
