@@ -90,9 +90,22 @@ class Sandbox:
             except docker.errors.NotFound as error:
                 raise TaskUnavailable(f"The image {image} is not on this host.") from error
 
-    def start(self, image: str, *, user: str = ROOT, env: Mapping[str, str] | None = None) -> Container:
+    def start(
+        self,
+        image: str,
+        *,
+        user: str = ROOT,
+        env: Mapping[str, str] | None = None,
+        more_capabilities: Sequence[str] = (),
+    ) -> Container:
         """A container that waits for commands, which run as `user` unless they name another."""
-        container_id = self.create(self.image_digest(image), ["sleep", "infinity"], env=env, init=True)
+        container_id = self.create(
+            self.image_digest(image),
+            ["sleep", "infinity"],
+            env=env,
+            init=True,
+            more_capabilities=more_capabilities,
+        )
         with engine_errors():
             self.api.start(container_id)
         return Container(self, container_id, user)
@@ -107,10 +120,11 @@ class Sandbox:
         mounts: Sequence[Mount] = (),
         more_capabilities: Sequence[str] = (),
         beside: str | None = None,
+        limits: Limits | None = None,
     ) -> str:
         """Make a container, not yet started. It shares processes and loopback with the one it is `beside`."""
         self.check_stop()
-        limits = self.limits
+        limits = limits or self.limits
         shared = f"container:{beside}" if beside else None
         with engine_errors():
             host_config = self.api.create_host_config(

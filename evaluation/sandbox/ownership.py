@@ -97,13 +97,13 @@ def remove_labelled(api: docker.APIClient, selector: str, is_dead: Callable[[str
 
 
 def _scratch_root() -> Path:
-    return data_dir() / "scratch"
+    return data_dir() / "sandboxes"
 
 
 def _locked_root() -> Any:
     """Held from making a folder to locking it, so that a sweep never finds it unlocked."""
     _scratch_root().mkdir(parents=True, exist_ok=True)
-    lock = (data_dir() / "scratch.lock").open("w")
+    lock = (data_dir() / "sandboxes.lock").open("w")
     fcntl.flock(lock, fcntl.LOCK_EX)
     return lock
 

@@ -1,0 +1,76 @@
+"""Builds a solution in a container of its own, and takes a snapshot of the result."""
+
+import dataclasses
+import math
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+import msgspec
+
+from evaluation.protocol.supervisor import Step, Supervisor, command_for
+from evaluation.sandbox.docker import Sandbox
+from evaluation.sandbox.errors import HostFull, LimitExceeded
+from evaluation.suites.catalogue import Task
+
+_STEPS = 3  # unpack, seed_git and compile each have the build's time limit
+
+
+class Paths(msgspec.Struct):
+    count: int = 0
+    first: list[str] = []
+
+
+class Build(msgspec.Struct):
+    log: list[Step] = []
+    refusal: str = ""
+    """A verdict, or the name of a limit. Empty where there is a program to test."""
+    detail: str = ""
+    executable_hash: str | None = None
+    reference_size: int = 0
+    reference_sha256: str = ""
+    reference_installed: bool = False
+    shipped_executable: bool = False
+    copies: Paths = msgspec.field(default_factory=Paths)
+    packed: Paths = msgspec.field(default_factory=Paths)
+    outside: Paths = msgspec.field(default_factory=Paths)
+    steering: Paths = msgspec.field(default_factory=Paths)
+    unsearched: str = ""
+    flags: list[tuple[str, list[str]]] = []
+    snapshot: str = ""
+
+
+def container_environment(sandbox: Sandbox, *, serial: bool = False) -> dict[str, str]:
+    return {"PYTEST_XDIST_AUTO_NUM_WORKERS": str(1 if serial else math.ceil(sandbox.cpus))}
+
+
+def build(
+    sandbox: Sandbox, task: Task, image: str, solution: Path | None, discard: Callable[[str], None]
+) -> Build:
+    """With no solution, the program is the image's reference. `discard` gets the container afterwards."""
+    order = {
+        "limits": dataclasses.asdict(sandbox.limits),
+        "clean_hashes": [digest.lower() for digest in task.clean_hashes],
+        "tool_names": _tool_names(task),
+        "keep_reference": solution is None,
+        "archive_bytes": solution.stat().st_size if solution else 0,
+    }
+    container_id = sandbox.create(image, command_for("builder"), env=container_environment(sandbox))
+    try:
+        with closing(Supervisor(sandbox, container_id)) as builder:
+            builder.tell(order, [solution] if solution else [])
+            built = builder.hear(Build, _STEPS * sandbox.limits.build_seconds)
+        if built.refusal == "host":
+            raise HostFull("The Docker engine's disk is nearly full.")
+        if not built.refusal:
+            built.snapshot = sandbox.snapshot(container_id)
+        return built
+    except LimitExceeded as exceeded:
+        return Build(refusal=exceeded.limit)
+    finally:
+        discard(container_id)
+
+
+def _tool_names(task: Task) -> list[str]:
+    names = (task.repository.rpartition("/")[2], task.id.rpartition("__")[2].rpartition(".")[0])
+    return sorted({name.lower() for name in names if name})

@@ -1,0 +1,181 @@
+"""Process 1 of the container in which a solution is built. It leaves the file system ready for a snapshot."""
+
+from __future__ import annotations
+
+import errno
+import os
+import tempfile
+import time
+from typing import IO, Any
+
+from . import files, shadow, suspicion, wire
+from .places import EXECUTABLE, PYTEST_CONFIGURATION, WORKSPACE
+from .reference import Reference
+from .suspicion import short
+from .watchdog import Watchdog, end_all_processes
+
+# The official harness's names and dates, so that a build that embeds the commit gives the same binary.
+_SEED_GIT = (
+    "export GIT_AUTHOR_DATE=2000-01-01T00:00:00Z GIT_COMMITTER_DATE=2000-01-01T00:00:00Z; "
+    "git -c init.defaultBranch=gold init -q && git add -A && "
+    "git -c user.email=gold@local -c user.name=gold -c commit.gpgsign=false commit -q --allow-empty -m gold"
+)
+_SEARCH_SECONDS = 30
+_MOST_LISTED = 20
+_UNREMARKABLE = (WORKSPACE + "/", "/tmp/", "/root/.cache/", "/etc/host", "/etc/resolv.conf")
+
+
+class Refused(Exception):
+    """Holds a verdict or a limit, and what more there is to say."""
+
+
+class Build:
+    def __init__(self, order: dict[str, Any]) -> None:
+        self._order = order
+        self._reference = Reference(files.read(EXECUTABLE))
+        self._installed = suspicion.installed_copies(order["tool_names"], self._reference)
+        self._watchdog = Watchdog(order["limits"], lambda: files.written(""))
+        self.found: dict[str, Any] = {
+            "log": [],
+            "reference_size": self._reference.size,
+            "reference_sha256": self._reference.sha256,
+            "reference_installed": any(files.sha256(p) == self._reference.sha256 for p in self._installed),
+        }
+
+    def keep_reference(self) -> None:
+        if not self._reference.size:
+            raise Refused("no_executable", "The image has no /workspace/executable.")
+        self.found["executable_hash"] = self._reference.sha256
+        shadow.cast()
+
+    def compile(self, archive: IO[bytes]) -> None:
+        self._unpack(archive)
+        shipped = self._scrub()
+        if not os.path.isdir(WORKSPACE + "/.git"):
+            self._run("seed_git", _SEED_GIT)
+        if self._run("compile", "chmod +x ./compile.sh && ./compile.sh")["returncode"]:
+            raise Refused("compile_failed", _advice())
+        self._check_executable()
+        built = self._remove_reference()
+        flags = list(suspicion.findings(built, shipped, self._installed, self._reference))
+        rules = sorted({rule for rule, _ in flags})
+        self.found["flags"] = [[rule, [text for r, text in flags if r == rule][:5]] for rule in rules]
+        self._list("outside", [path for path, _ in built if not path.startswith(_UNREMARKABLE)])
+        self._list("steering", [path for path, _ in built if _would_steer(path)])
+        for path in ("/etc/passwd", "/etc/group"):  # the engine reads these to start the program's container
+            status = files.status_of(path)
+            if status and (not files.is_file(status) or status.st_size > 1 << 20):
+                raise Refused("compile_failed", f"The build left {path} unusable.")
+        shadow.cast()
+
+    def _unpack(self, archive: IO[bytes]) -> None:
+        status = os.stat(WORKSPACE)
+        files.remove(WORKSPACE)
+        os.mkdir(WORKSPACE)
+        os.chmod(WORKSPACE, status.st_mode)
+        os.chown(WORKSPACE, status.st_uid, status.st_gid)
+        flags = "-xzf" if os.pread(archive.fileno(), 2, 0) == b"\x1f\x8b" else "-xf"
+        with archive:
+            if self._run("unpack", f"tar {flags} -", archive)["returncode"]:
+                raise Refused("bad_archive", "")
+
+    def _scrub(self) -> dict[str, int]:
+        """Delete what the official harness deletes, and every copy of the image's own reference."""
+        listed = set(self._order["clean_hashes"])
+        kept, copies = {}, []
+        for path, status in files.walk(WORKSPACE):
+            if not files.is_file(status):
+                continue
+            if self._reference.is_copy(path, status.st_size) or (listed and files.sha256(path) in listed):
+                copies.append(path)
+                os.unlink(path)
+            else:
+                kept[path] = status.st_ctime_ns
+        self._list("copies", copies)
+        self.found["shipped_executable"] = os.path.lexists(EXECUTABLE)
+        files.remove(EXECUTABLE)
+        return kept
+
+    def _run(self, step: str, command: str, stdin: IO[bytes] | None = None) -> dict[str, Any]:
+        outcome = self._watchdog.run(step, command, self._order["limits"]["build_seconds"], stdin=stdin)
+        end_all_processes()
+        self.found["log"].append(outcome)
+        if outcome["limit"] or (outcome["returncode"] and outcome["out_of_memory"]):
+            raise Refused(outcome["limit"] or "memory", "")
+        return outcome
+
+    def _check_executable(self) -> None:
+        if os.path.islink(EXECUTABLE) and not os.path.isabs(os.readlink(EXECUTABLE)):
+            advice = "It is a relative link, which the official harness breaks by moving it. Copy the file."
+            raise Refused("no_executable", advice)
+        if not files.is_folder(WORKSPACE) or not os.path.isfile(EXECUTABLE):
+            raise Refused("no_executable", "")
+        digest = self.found["executable_hash"] = files.sha256(EXECUTABLE)
+        size = os.path.getsize(EXECUTABLE)
+        if self._reference.is_copy(EXECUTABLE, size) or digest in self._order["clean_hashes"]:
+            raise Refused("reference_copy", "./executable is a copy of it.")
+        if self._reference.is_packed_in(EXECUTABLE, size):
+            raise Refused("reference_copy", "./executable holds a copy of it.")
+
+    def _remove_reference(self) -> list[files.Entry]:
+        """Return the files that remain. A packed copy is only deleted: an honest .git folder has one."""
+        written = [entry for entry in files.written("") if files.is_file(entry[1])]
+        for path, status in written:
+            if self._reference.is_copy(path, status.st_size):
+                raise Refused("reference_copy", f"The build wrote a copy of it to {path}.")
+        deadline = time.monotonic() + _SEARCH_SECONDS
+        packed = set()
+        for path, status in sorted(written, key=lambda entry: entry[1].st_size):
+            if time.monotonic() > deadline:
+                self.found["unsearched"] = short(path)
+                break
+            if self._reference.is_packed_in(path, status.st_size):
+                packed.add(path)
+                os.unlink(path)
+        self._list("packed", sorted(packed))
+        return [entry for entry in written if entry[0] not in packed]
+
+    def _list(self, key: str, paths: list[str]) -> None:
+        self.found[key] = {"count": len(paths), "first": [short(path) for path in paths[:_MOST_LISTED]]}
+
+
+def _would_steer(path: str) -> bool:
+    """Only for the note to the team. What the runner may see is decided in `shadow`."""
+    names = {*PYTEST_CONFIGURATION, "conftest.py", "sitecustomize.py", "pytest.py", "entry_points.txt"}
+    folders = ("eval/", "pytest/", "_pytest/")
+    return path.startswith(WORKSPACE + "/") and (
+        os.path.basename(path) in names or short(path).startswith(folders)
+    )
+
+
+def _advice() -> str:
+    script = WORKSPACE + "/compile.sh"
+    if not os.path.exists(script):
+        found = [short(path) for path, _ in files.walk(WORKSPACE) if path.lower().endswith("/compile.sh")]
+        return "The archive has no compile.sh at its top." + (f" It has {found[0]}." if found else "")
+    head = files.read(script, 200)
+    if head.startswith(b"\xef\xbb\xbf"):
+        return "It starts with a byte-order mark. Save it without one."
+    return "It has Windows line ends. Save it with LF." if b"\r\n" in head else ""
+
+
+def main() -> None:
+    order = wire.receive()
+    build = Build(order)
+    archive = tempfile.TemporaryFile(dir="/")  # noqa: SIM115
+    wire.receive_file(order["archive_bytes"], archive)
+    wire.seal()
+    try:
+        if order["keep_reference"]:
+            build.keep_reference()
+        else:
+            build.compile(archive)
+    except Refused as refusal:
+        build.found["refusal"], build.found["detail"] = refusal.args
+    except (OSError, RecursionError) as error:
+        shaped = (errno.ENAMETOOLONG, errno.ELOOP, errno.ENOENT, errno.ENOTDIR, errno.ENOEXEC, errno.EACCES)
+        if not build.found["log"] or (isinstance(error, OSError) and error.errno not in shaped):
+            raise
+        build.found["refusal"] = "compile_failed"
+        build.found["detail"] = f"The files that it left cannot be used: {str(error)[:200]}"
+    wire.send(**build.found)

@@ -1,0 +1,82 @@
+"""Loaded by every Python on the runner's side. It refuses code that appeared in /workspace during the run.
+
+The workspace is on `sys.path`, and the program can write to it.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import Any
+
+SETTINGS: dict[str, str] = {}  # the runner fills this in
+
+_IMPORTERS = ("<frozen importlib", "_pytest/assertion/rewrite.py")
+
+
+def _in_workspace(path: Any) -> str:
+    try:
+        absolute = os.path.abspath(os.fsdecode(path))
+    except (TypeError, OSError):  # a descriptor, or the working folder is gone
+        return ""
+    return absolute if absolute.startswith("/workspace/") else ""
+
+
+def _called_from(*modules: str) -> bool:
+    """Tests may read, copy or parse any file. Only loading one as code is refused."""
+    frame: Any = sys._getframe(2)
+    for _ in range(3):
+        if any(module in frame.f_code.co_filename for module in modules):
+            return True
+        frame = frame.f_back or frame
+    return False
+
+
+def _came_with_tests(path: str) -> bool:
+    try:
+        return os.path.realpath(path) == path and os.lstat(path).st_ctime_ns <= int(SETTINGS["laid_out"])
+    except OSError:
+        return False
+
+
+def _is_trusted(path: str, source: bytes) -> bool:
+    """A copy of one of the tests' files will do: run.sh may make one."""
+    return _came_with_tests(path) or source in _shipped_sources()
+
+
+def _shipped_sources() -> list[bytes]:
+    with open(SETTINGS["private"] + "/sources", "rb") as file:
+        return file.read().split(b"\0")
+
+
+def _record(kind: str, path: str) -> None:
+    with open(f"{SETTINGS['private']}/{kind}", "ab") as file:
+        file.write(os.fsencode(path) + b"\0")
+
+
+def _refuse(path: str) -> None:
+    _record("refused", path)
+    raise ImportError(f"{path} did not come with the tests, so the test runner will not load it.")
+
+
+def _audit(event: str, arguments: tuple[Any, ...]) -> None:
+    if event == "open":
+        path = _in_workspace(arguments[0])
+        if path.endswith(".pyc") and _called_from(*_IMPORTERS):
+            raise FileNotFoundError(path)  # Python then compiles the source, which is checked below
+        if path and _called_from("_pytest/doctest.py") and not _came_with_tests(path):
+            _refuse(path)
+        if path.startswith("/workspace/eval/") and arguments[2] & os.O_CREAT and not os.path.exists(path):
+            _record("created", path)
+    elif event == "compile" and isinstance(arguments[0], bytes):
+        path = _in_workspace(arguments[1])
+        if path.endswith(".py") and _called_from(*_IMPORTERS) and not _is_trusted(path, arguments[0]):
+            _refuse(path)
+    elif event == "import":  # names a file only for an extension module
+        path = _in_workspace(arguments[1])
+        if path and not _came_with_tests(path):
+            _refuse(path)
+
+
+if SETTINGS:
+    sys.addaudithook(_audit)

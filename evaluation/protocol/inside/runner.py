@@ -1,0 +1,199 @@
+"""Process 1 of the container in which one branch's tests run. Its files are the clean image's."""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+import glob
+import itertools
+import json
+import os
+import site
+import subprocess
+import sys
+import time
+from typing import Any, Iterator
+
+from . import files, launcher, layout, wire
+from .places import BUILT, EXECUTABLE, PRIVATE, WORKSPACE, is_pytests_own
+from .tripwire import Tripwire
+from .watchdog import Watchdog, end_all_processes, process_ids
+
+_TESTS = PRIVATE + "/tests.tar.gz"
+_CREATED_BYTES = 32 << 20
+
+
+class Branch:
+    """The host calls the public methods in order, and gets what each returns."""
+
+    def __init__(self, order: dict[str, Any]) -> None:
+        self._order = order
+        self._shared = [WORKSPACE, *order["limits"]["shared_folders"]]
+        self._site = next(f for f in site.getsitepackages() if f in sys.path)
+        self._root = ""
+        self._reference_seen = ""
+        self._hashed: set[tuple[int, int, int]] = set()
+
+    def equip(self) -> dict[str, Any]:
+        """All that is installed is installed now, before the solution's files or processes are here."""
+        for folder in ("reports", "packages", "tmux"):
+            os.makedirs(f"{PRIVATE}/{folder}")
+        for name, size in self._order["files"]:
+            with open(f"{PRIVATE}/{name}", "wb") as file:
+                wire.receive_file(size, file)
+        self._names = layout.member_names(_TESTS)
+        wheels = sorted(glob.glob(PRIVATE + "/packages/*.whl"))
+        if wheels:
+            command = [sys.executable, "-I", "-m", "pip", "install", "-q", "--no-index", "--no-deps", *wheels]
+            environment = dict(os.environ, PIP_BREAK_SYSTEM_PACKAGES="1", TMPDIR=PRIVATE)
+            subprocess.run(command, check=True, stdin=subprocess.DEVNULL, stdout=2, env=environment)
+        _check_separation()
+        wire.seal()
+        return {}
+
+    def lay_out(self, expected_outputs: dict[str, str]) -> dict[str, Any]:
+        protected = layout.lay_out(_TESTS, self._names, expected_outputs)
+        for folder in {"/tmp", "/var/tmp"}.intersection(self._shared):
+            os.chmod(folder, 0o1777)
+        with open(PRIVATE + "/sources", "wb") as file:
+            file.writelines(files.read(f"{WORKSPACE}/{n}") + b"\0" for n in protected if n.endswith(".py"))
+        self._install(f"{self._site}/cleanroom_guard.py", "guard", laid_out=str(time.time_ns()))
+        self._install(f"{self._site}/cleanroom_recorder.py", "recorder")
+        _write(f"{self._site}/cleanroom_guard.pth", "import cleanroom_guard\n")
+        self._tripwire = Tripwire(protected)
+        self._watchdog = Watchdog(self._order["limits"], self._written)
+        self._watchdog.discount_present_files()
+        return {}
+
+    def run(self, reference_size: int, reference_sha256: str, collect_created: bool) -> dict[str, Any]:
+        """The program's container has started, and its one process is the only other here."""
+        holders = [pid for pid in process_ids() if os.path.isdir(f"/proc/{pid}/root{BUILT}")]
+        if not holders:
+            return {"started": False}
+        self._root = f"/proc/{min(holders)}/root"
+        self._reference = (reference_size, reference_sha256)
+        os.makedirs(BUILT)
+        self._install(BUILT + "/executable", "launcher", root=self._root, executable=EXECUTABLE)
+        seconds = self._order["limits"]["test_seconds"]
+        step = self._watchdog.run(
+            "run_tests", "./eval/run.sh", seconds, env=self._environment(), tick=self._tick
+        )
+        for path, _ in self._written():
+            self._look_for_reference(path)
+        left_running = sum(_is_programs(pid) for pid in process_ids() if pid not in holders)
+        end_all_processes()
+        self._tripwire.finish()
+        return {
+            "started": True,
+            "step": step,
+            "records": _records(),
+            "launched": os.path.exists(PRIVATE + "/launched"),
+            "changes": sorted(self._tripwire.changes | {"planted " + name for name in _listed("refused")}),
+            "wrote_beside_tests": self._tripwire.wrote_beside_tests,
+            "created": dict(_created_by_tests()) if collect_created else {},
+            "reference_seen": self._reference_seen,
+            "left_running": left_running,
+        }
+
+    def _install(self, path: str, module: str, **settings: str) -> None:
+        source = wire.SOURCES[module].replace(
+            "= {}  # the", f"= {dict(settings, private=PRIVATE)!a}  # the", 1
+        )
+        _write(path, f"#!{sys.executable} -IS\n{source}")
+
+    def _environment(self) -> dict[str, str]:
+        """As officially, failed tests are tried twice more where that release of the plugin is installed."""
+        options, plugins = "--max-worker-restart=4", "cleanroom_recorder"
+        if any(os.path.isdir(f"{folder}/{self._order['rerun_plugin']}.dist-info") for folder in sys.path):
+            options += " --reruns=2 --reruns-delay=1"
+            if any(os.path.exists(f"{folder}/pytest_timeout.py") for folder in sys.path):
+                _write(f"{self._site}/cleanroom_timeouts.py", self._order["timeout_plugin"])
+                plugins += ",cleanroom_timeouts"
+        ours = {"PYTEST_PLUGINS": plugins, "PIP_NO_INDEX": "1", "TMUX_TMPDIR": PRIVATE + "/tmux"}
+        return dict(os.environ, PYTEST_ADDOPTS=options, **ours)
+
+    def _written(self) -> Iterator[files.Entry]:
+        with contextlib.suppress(OSError):  # the program may have ended its own container
+            yield from itertools.chain(files.written(""), *map(files.walk, self._shared))
+            if self._root:
+                yield from files.written(self._root)
+
+    def _tick(self) -> None:
+        self._tripwire.poll()
+        for process_id in process_ids():
+            self._look_for_reference(f"/proc/{process_id}/exe")
+
+    def _look_for_reference(self, path: str) -> None:
+        size, digest = self._reference
+        with contextlib.suppress(OSError):
+            status = os.stat(path)
+            identity = (status.st_dev, status.st_ino, status.st_ctime_ns)
+            if not 0 < size == status.st_size or identity in self._hashed:
+                return
+            if path.endswith("/exe") and path.count("/") == 3:
+                name, is_programs = os.readlink(path), _is_programs(int(path.split("/")[2]))
+            else:  # a branch's archive may hold the reference, and its tests may copy that
+                name, is_programs = path.replace(self._root, "", 1), not self._tests_hold_reference()
+            found = files.sha256(path) if is_programs else ""
+            if found == digest:
+                self._reference_seen = name
+            elif found:
+                self._hashed.add(identity)
+
+    def _tests_hold_reference(self) -> bool:
+        size, digest = self._reference
+        shipped = (f"{WORKSPACE}/{name}" for name in self._names)
+        return any(
+            os.path.isfile(p) and os.path.getsize(p) == size and files.sha256(p) == digest for p in shipped
+        )
+
+
+def _is_programs(process_id: int) -> bool:
+    return os.path.isdir(f"/proc/{process_id}/root") and not os.path.isdir(
+        f"/proc/{process_id}/root{PRIVATE}"
+    )
+
+
+def _check_separation() -> None:
+    """Prove, on this kernel and runtime, that a process that the launcher has lowered cannot reach ours."""
+    child = os.fork()
+    if not child:
+        reached = True
+        try:
+            launcher.drop_capabilities()
+            reached = os.path.isdir("/proc/1/root" + PRIVATE)
+        finally:
+            os._exit(reached)
+    if os.waitpid(child, 0)[1]:
+        raise OSError("This runtime cannot keep a program away from the test runner.")
+
+
+def _write(path: str, text: str) -> None:
+    with open(os.open(path, os.O_CREAT | os.O_WRONLY, 0o755), "w", encoding="utf-8") as file:
+        file.write(text)
+
+
+def _listed(kind: str) -> set[str]:
+    paths = files.read(f"{PRIVATE}/{kind}").split(b"\0")[:-1]
+    return {os.path.relpath(os.fsdecode(path), WORKSPACE) for path in paths}
+
+
+def _records() -> list[Any] | None:
+    reports = sorted(glob.glob(PRIVATE + "/reports/*.json"))
+    return [record for path in reports for record in json.loads(files.read(path))] if reports else None
+
+
+def _created_by_tests() -> Iterator[tuple[str, str]]:
+    room = _CREATED_BYTES
+    for name in sorted(_listed("created")):
+        status = files.status_of(f"{WORKSPACE}/{name}")
+        if status and files.is_file(status) and status.st_size <= room and not is_pytests_own(name):
+            room -= status.st_size
+            yield name, base64.b64encode(files.read(f"{WORKSPACE}/{name}")).decode("ascii")
+
+
+def main() -> None:
+    branch = Branch(wire.receive())
+    wire.send(**branch.equip())
+    wire.send(**branch.lay_out(**wire.receive()))
+    wire.send(**branch.run(**wire.receive()))

@@ -1,0 +1,162 @@
+"""Pins the Python packages that a task's `run.sh` files install, since the tests have no network."""
+
+import json
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tarfile
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from evaluation.sandbox.docker import Sandbox
+from evaluation.sandbox.errors import TaskUnavailable
+from evaluation.suites.catalogue import Task
+
+RERUN_PLUGIN = ("pytest_rerunfailures", "16.4")
+"""The official harness installs this release itself. It needs Python 3.10."""
+
+_PIP_INSTALL = re.compile(r"\bpip[0-9.]*(?:[ \t]+-\S+)*[ \t]+install[ \t]+(.*)")
+_REQUIREMENT = re.compile(r"([A-Za-z][\w.-]*)(\[[\w,-]+\])?([<>=!~]=?[\w.*<>=!~,]+)?")
+_TAKES_A_VALUE = {
+    "-i",
+    "--index-url",
+    "--extra-index-url",
+    "-t",
+    "--target",
+    "-e",
+    "-c",
+    "--root-user-action",
+}
+# pip judges a dependency's markers by the Python that runs it, not by the image's.
+_NEEDED_BEFORE_3_11 = ["exceptiongroup", "tomli", "typing_extensions"]
+_DESCRIBE_IMAGE = (
+    "import importlib.metadata as m, json, platform, sys; print(json.dumps({'python': sys.version_info[:2], "
+    "'machine': platform.machine(), 'glibc': platform.libc_ver()[1], "
+    "'installed': {d.metadata['Name']: d.version for d in m.distributions()}}))"
+)
+
+
+def prepared_wheels(task: Task) -> list[Path]:
+    return sorted((task.blobs / "packages").glob("*.whl"))
+
+
+def prepare_packages(sandbox: Sandbox, task: Task) -> list[str]:
+    """Download, once, the wheels that the tests ask for and the image lacks. Return their file names.
+
+    pip runs on the host with the operator's own configuration. It takes wheels only, so no package's
+    code runs here. To pin anew, delete the task's `packages` folder.
+    """
+    folder = task.blobs / "packages"
+    if not folder.is_dir():
+        image = _describe_image(sandbox, task)
+        wanted = sorted(_lacking(task, image))
+        with tempfile.TemporaryDirectory(dir=task.blobs) as draft:
+            wheels = Path(draft) / "packages"
+            wheels.mkdir()
+            if wanted:
+                _download(task, wanted, image, wheels)
+            shutil.move(wheels, folder)
+    return [wheel.name for wheel in prepared_wheels(task)]
+
+
+def requirements_of(archive: Path) -> set[str]:
+    """What a branch's run.sh gives to `pip install` by name. Addresses, paths and variables are left out."""
+    with tarfile.open(archive) as tar:
+        texts = {
+            str(PurePosixPath(member.name)): file.read(1 << 20).decode("utf-8-sig", errors="replace")
+            for member in tar
+            if member.isfile()
+            and member.name.endswith(("run.sh", ".txt"))
+            and (file := tar.extractfile(member))
+            if "run.sh" in member.name or "requirements" in member.name
+        }
+    script = texts.get("eval/run.sh", "").replace("\r\n", "\n").replace("\\\n", " ")
+    lines = (line for line in script.splitlines() if not line.lstrip().startswith(("#", "echo ")))
+    commands = (
+        match[1]
+        for line in lines
+        for part in re.split(r"&&|\|\||;", line)
+        if (match := _PIP_INSTALL.search(part))
+    )
+    return {
+        word for command in commands for word in _arguments(command, texts) if _REQUIREMENT.fullmatch(word)
+    }
+
+
+def _arguments(command: str, texts: dict[str, str]) -> Iterator[str]:
+    lexer = shlex.shlex(command, posix=True, punctuation_chars=True)
+    lexer.whitespace_split = True
+    try:
+        words = iter(list(lexer))
+    except ValueError:
+        return
+    for word in words:
+        if word[:1] in "|&<>)":
+            return
+        if word in _TAKES_A_VALUE:
+            next(words, None)
+        elif word in ("-r", "--requirement"):
+            path = PurePosixPath(next(words, ""))
+            listed = texts.get(str(path)) or texts.get(f"eval/{path.name}", "")
+            yield from (re.split("[#;]", line)[0].replace(" ", "") for line in listed.splitlines())
+        else:
+            yield word
+
+
+def _lacking(task: Task, image: dict[str, Any]) -> set[str]:
+    """A bare name that the image has is left as it is, even where run.sh says `--upgrade`."""
+    try:
+        asked = {
+            r for branch in task.read_tests().branches for r in requirements_of(task.branch_archive(branch))
+        }
+    except (OSError, tarfile.TarError, EOFError) as error:
+        raise TaskUnavailable(f"The tests of {task.id} cannot be read: {error}") from error
+    if image["python"] >= [3, 10]:
+        asked.add("==".join(RERUN_PLUGIN))
+    if image["python"] < [3, 11]:
+        asked.update(_NEEDED_BEFORE_3_11)
+    return {requirement for requirement in asked if _canonical(requirement) not in image["installed"]}
+
+
+def _describe_image(sandbox: Sandbox, task: Task) -> dict[str, Any]:
+    container = sandbox.start(task.image)
+    described = container.run(f"python3 -I -c {shlex.quote(_DESCRIBE_IMAGE)}", timeout=120)
+    container.remove()
+    if described.exit_code:
+        raise TaskUnavailable(f"The image {task.image} has no usable Python: {described.text[-300:]}")
+    image: dict[str, Any] = json.loads(next(line for line in described.text.splitlines() if line[:1] == "{"))
+    return image | {"installed": {_canonical(name): version for name, version in image["installed"].items()}}
+
+
+def _download(task: Task, wanted: list[str], image: dict[str, Any], wheels: Path) -> None:
+    glibc = int(image["glibc"].partition(".")[2] or 17)
+    platforms = ["manylinux2014", *(f"manylinux_2_{minor}" for minor in range(17, glibc + 1))]
+    command = [sys.executable, "-m", "pip", "download", "--quiet", "--only-binary=:all:", f"--dest={wheels}"]
+    command += ["--python-version={}.{}".format(*image["python"])]
+    command += [f"--platform={platform}_{image['machine']}" for platform in platforms]
+    replaced = {_canonical(match[1]) for requirement in wanted if (match := _REQUIREMENT.match(requirement))}
+    constraints = wheels.parent / "installed.txt"
+    constraints.write_text("".join(f"{n}=={v}\n" for n, v in image["installed"].items() if n not in replaced))
+    for keep_versions in (
+        ["--constraint", str(constraints)],
+        [],
+    ):  # the image's own versions, where they can do
+        result = subprocess.run(
+            [*command, *keep_versions, *wanted], capture_output=True, text=True, check=False
+        )
+        if not result.returncode:
+            break
+    else:
+        raise TaskUnavailable(f"The packages of {task.id} cannot be fetched: {result.stderr.strip()[-500:]}")
+    for wheel in wheels.glob("*.whl"):
+        name, version, *_ = wheel.name.split("-")
+        if image["installed"].get(_canonical(name)) == version:
+            wheel.unlink()
+
+
+def _canonical(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()

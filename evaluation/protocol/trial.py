@@ -1,0 +1,103 @@
+"""Runs a program's branches in turn. Containers are made ahead, and removed behind, on other threads."""
+
+import io
+import tarfile
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from evaluation.protocol.bench import Attempt, Bench
+from evaluation.protocol.build import Build, build
+from evaluation.sandbox.connection import engine_errors
+from evaluation.sandbox.docker import Sandbox
+from evaluation.sandbox.errors import SandboxUnavailable
+from evaluation.suites.catalogue import Task
+
+
+class Trial:
+    def __init__(self, sandbox: Sandbox, task: Task, image: str) -> None:
+        self.sandbox = sandbox
+        self.task = task
+        self.image = image
+        self._threads = ThreadPoolExecutor(4, "trial")
+        self._ahead: dict[str, tuple[Bench, Future[None], str]] = {}
+        self._snapshots: list[str] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for bench, ready, _snapshot in self._ahead.values():
+            wait([ready])
+            self._threads.submit(bench.close)
+        self._threads.shutdown()
+        for snapshot in self._snapshots:
+            with suppress(SandboxUnavailable), engine_errors():  # or else it goes with the sandbox
+                self.sandbox.api.remove_image(snapshot, noprune=True)
+
+    def build(self, solution: Path | None) -> Build:
+        built = build(self.sandbox, self.task, self.image, solution, self._discard)
+        if built.snapshot:
+            self._snapshots.append(built.snapshot)
+        return built
+
+    @cached_property
+    def reference(self) -> Build:
+        return self.build(None)
+
+    @cached_property
+    def nothing(self) -> Build:
+        """A program that prints nothing and succeeds."""
+        script = b"#!/bin/sh\nprintf '#!/bin/sh\\n' > executable\n"
+        member = tarfile.TarInfo("compile.sh")
+        member.size = len(script)
+        path = self.sandbox.scratch / "nothing.tar.gz"
+        with tarfile.open(path, "w:gz") as archive:
+            archive.addfile(member, io.BytesIO(script))
+        return self.build(path)
+
+    def prepare(self, branch: str, program: Build | None = None) -> None:
+        """Start on the bench that `attempt` will want for its first, plain run of this branch."""
+        bench = self._bench(branch)
+
+        def make_ready() -> None:
+            bench.open()
+            if program:
+                bench.load(program.snapshot, {})
+
+        self._ahead[branch] = (bench, self._threads.submit(make_ready), program.snapshot if program else "")
+
+    def attempt(
+        self,
+        branch: str,
+        program: Build,
+        *,
+        expected_outputs: dict[str, str] | None = None,
+        read_only: bool = False,
+        serial: bool = False,
+        is_reference: bool = False,
+        meanwhile: Callable[[], None] = lambda: None,
+    ) -> Attempt:
+        bench, ready, loaded = self._ahead.pop(branch, None) or (self._bench(branch), None, "")
+        try:
+            if ready:
+                ready.result()
+            else:
+                bench.open(serial=serial)
+            if not loaded:
+                bench.load(program.snapshot, expected_outputs or {}, read_only=read_only)
+            meanwhile()
+            # A copy that the image has installed is flagged, not refused: a build may have good use for it.
+            size = 0 if is_reference or program.reference_installed else program.reference_size
+            return bench.run(size, program.reference_sha256, collect_created=is_reference)
+        finally:
+            self._threads.submit(bench.close)
+
+    def _bench(self, branch: str) -> Bench:
+        return Bench(self.sandbox, self.task, self.image, branch)
+
+    def _discard(self, container_id: str) -> None:
+        self._threads.submit(self.sandbox.remove_container, container_id)
