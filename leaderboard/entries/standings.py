@@ -35,11 +35,15 @@ class Listing(NamedTuple):
     trust: str
     disputed_tasks: int
 
+    @property
+    def name(self) -> str:
+        return self.model or self.slug
+
 
 _COLUMNS = [*Listing._fields[:-3], "team__name", "scorecard__trust", "scorecard__disputed_tasks"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Results:
     """Entries by tasks. A cited entry's row of `cells` is empty."""
 
@@ -59,7 +63,7 @@ class Results:
     def on_tasks(self, columns: Sequence[int]) -> "Results":
         """These tasks alone. Cited entries drop out, since they have no figure for any one task."""
         rows = [row for row, entry in enumerate(self.entries) if entry.cited is None]
-        cells = self.cells[np.ix_(np.array(rows, dtype=np.intp), np.array(columns, dtype=np.intp))]
+        cells = self.cells.take(np.array(columns, dtype=np.intp), 1).take(np.array(rows, dtype=np.intp), 0)
         return Results([self.tasks[c] for c in columns], [self.entries[r] for r in rows], cells)
 
     @cached_property
@@ -77,6 +81,14 @@ class Results:
         totals = self.totals
         return list(ranks(totals.resolved, totals.almost_resolved, totals.mean_pass_rate).tolist())
 
+    @cached_property
+    def order(self) -> list[int]:
+        """The rows, from first to last."""
+        return sorted(range(len(self.entries)), key=lambda row: (self.ranks[row], self.entries[row].slug))
+
+    def standing(self, row: int) -> "Standing":
+        return Standing(self, row, self.ranks[row])
+
 
 @dataclass(frozen=True)
 class Standing:
@@ -89,6 +101,10 @@ class Standing:
     @property
     def entry(self) -> Listing:
         return self.results.entries[self.row]
+
+    @property
+    def cells(self) -> Cells:
+        return np.asarray(self.results.cells[self.row])
 
     @property
     def trust(self) -> Trust:
@@ -125,13 +141,12 @@ class Standing:
     @property
     def trust_progress(self) -> str:
         """Such as "187 of 200 reproduced". Blank where no task is ahead of the entry's trust."""
-        cells = self.results.cells[self.row]
-        levels = cells["trust"][attempted(cells)]
+        levels = self.cells["trust"][attempted(self.cells)]
         ahead = levels[levels > self.trust.level]
         return f"{len(ahead)} of {len(levels)} {LEVELS[ahead.min()]}" if len(ahead) else ""
 
     def by_task(self) -> list[tuple[Task, Cell]]:
-        return list(zip(self.results.tasks, Cell.each(self.results.cells[self.row]), strict=True))
+        return list(zip(self.results.tasks, Cell.each(self.cells), strict=True))
 
 
 @dataclass(frozen=True)
@@ -164,7 +179,7 @@ class Filters:
             and _among(entry.provider, self.providers)
             and _among(entry.agent, self.agents)
             and self.open_weights in (None, entry.open_weights)
-            and (not self.text or _mentions(entry, self.text))
+            and (not self.text or mentions(_about(entry), self.text))
         )
 
 
@@ -172,8 +187,12 @@ def _among(value: str, wanted: Collection[str]) -> bool:
     return not wanted or value.casefold() in map(str.casefold, wanted)
 
 
-def _mentions(entry: Listing, text: str) -> bool:
-    about = f"{entry.model} {entry.agent} {entry.provider} {entry.team or entry.submitter} {entry.slug}"
+def _about(entry: Listing) -> str:
+    return f"{entry.model} {entry.agent} {entry.provider} {entry.team or entry.submitter} {entry.slug}"
+
+
+def mentions(about: str, text: str) -> bool:
+    """Whether every word of a search is there."""
     return all(word in about.casefold() for word in text.casefold().split())
 
 
@@ -188,10 +207,9 @@ class Board(Sequence[Standing]):
                 [c for c, task in enumerate(results.tasks) if filters.keeps_task(task)]
             )
         self.suite, self.filters, self.results = suite, filters, results
-        kept = [
-            row for row, entry in enumerate(results.entries) if results.tasks and filters.keeps_entry(entry)
+        self.rows = [
+            row for row in results.order if results.tasks and filters.keeps_entry(results.entries[row])
         ]
-        self.rows = sorted(kept, key=lambda row: (results.ranks[row], results.entries[row].slug))
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -203,11 +221,11 @@ class Board(Sequence[Standing]):
     def __getitem__(self, at: int | slice) -> Standing | list[Standing]:
         if isinstance(at, slice):
             return [self[place] for place in range(*at.indices(len(self)))]
-        return Standing(self.results, self.rows[at], self.results.ranks[self.rows[at]])
+        return self.results.standing(self.rows[at])
 
 
 def public_results(suite: Suite) -> Results:
-    """Kept in this process until the suite's revision changes, so pass a suite just read from the database."""
+    """Kept in this process until the suite's revision changes, so pass a suite that was just read."""
     return _public_results(suite, suite.revision)
 
 
@@ -225,6 +243,6 @@ def standing_of(entry: Entry) -> Standing | None:
         public = public_results(suite)
         for row, listed in enumerate(public.entries):
             if listed.pk == entry.pk:
-                return Standing(public, row, public.ranks[row])
+                return public.standing(row)
     alone = Results.load(suite, Entry.objects.filter(pk=entry.pk))
     return Standing(alone, 0, None) if alone.entries else None

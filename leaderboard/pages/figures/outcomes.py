@@ -1,0 +1,134 @@
+"""Single tests: who passed which. Callers check `may_see_tests` before they show a name."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from django.db.models import QuerySet
+from numpy.typing import NDArray
+
+from leaderboard.entries.models import Attempt, Entry, Task
+
+_EVIDENCE = (
+    "entry",
+    "task",
+    "claimed_index",
+    "claimed_bits",
+    "claimed_rate",
+    "server_index",
+    "server_bits",
+    "disqualified_for",
+)
+
+
+def with_evidence(attempts: QuerySet[Attempt], tasks: Sequence[Task]) -> list[Attempt]:
+    """The attempts on these tasks, in the tasks' order, loaded only as far as their outcomes need."""
+    places = {task.pk: place for place, task in enumerate(tasks)}
+    found = list(attempts.filter(task__in=places).only(*_EVIDENCE))
+    for attempt in found:
+        attempt.task = tasks[places[attempt.task_id]]
+    return sorted(found, key=lambda attempt: places[attempt.task_id])
+
+
+def counted_positions(task: Task) -> NDArray[np.intp]:
+    return np.flatnonzero(~task.test_index().flags(bytes(task.struck)))
+
+
+class Outcome(NamedTuple):
+    """One counted test. A side that has no per-test results is None."""
+
+    test: str
+    passed: bool
+    claimed: bool | None
+    server: bool | None
+
+    @property
+    def differs(self) -> bool:
+        return self.claimed is not None and self.server is not None and self.claimed != self.server
+
+
+def outcomes_of(attempt: Attempt) -> list[Outcome]:
+    """Empty where the ranked result is a bare rate, or has not come yet."""
+    ranked = attempt.ranked_outcomes
+    if ranked is None:
+        return []
+    index, positions = attempt.task.test_index(), counted_positions(attempt.task)
+    sides = [
+        [None] * len(positions) if bits is None else index.flags(bits)[positions].tolist()
+        for bits in (ranked, attempt.claimed_outcomes, attempt.server_outcomes)
+    ]
+    return list(map(Outcome, [index.names[position] for position in positions.tolist()], *sides))
+
+
+def entry_outcomes(entry: Entry, tasks: Sequence[Task]) -> Iterator[tuple[Task, list[Outcome]]]:
+    attempts = with_evidence(entry.attempts.all(), tasks)
+    return ((attempt.task, outcomes_of(attempt)) for attempt in attempts)
+
+
+class PassCount(NamedTuple):
+    test: str
+    passed_by: int
+
+
+@dataclass(frozen=True)
+class Hardest:
+    entries: int
+    """The public entries that have per-test results on the task, and are not disqualified on it."""
+    tests: list[PassCount]
+    """Every counted test, the least passed first. Empty if there is no such entry."""
+
+    @property
+    def never_passed(self) -> int:
+        return sum(not test.passed_by for test in self.tests)
+
+
+def hardest_tests(task: Task) -> Hardest:
+    public = Attempt.objects.filter(entry__in=Entry.objects.public(), disqualified_for="")
+    ranked = [bits for attempt in with_evidence(public, [task]) if (bits := attempt.ranked_outcomes)]
+    if not ranked:
+        return Hardest(0, [])
+    index, positions = task.test_index(), counted_positions(task)
+    passes = np.zeros(len(index), dtype=np.int32)
+    for bits in ranked:
+        passes += index.flags(bits)
+    order = positions[np.argsort(passes[positions], kind="stable")]
+    names = [index.names[position] for position in order.tolist()]
+    return Hardest(len(ranked), list(map(PassCount, names, passes[order].tolist())))
+
+
+@dataclass(frozen=True)
+class Disagreement:
+    """The counted tests of one task that one of two entries passes and the other fails, as bitsets."""
+
+    task: Task
+    only_first: bytes
+    only_second: bytes
+
+    @property
+    def only_first_count(self) -> int:
+        return self.task.counted.passed(self.only_first)
+
+    @property
+    def only_second_count(self) -> int:
+        return self.task.counted.passed(self.only_second)
+
+    def names(self) -> tuple[list[str], list[str]]:
+        index = self.task.test_index()
+        return index.names_in(self.only_first), index.names_in(self.only_second)
+
+
+def disagreements(first: Entry, second: Entry, tasks: Sequence[Task]) -> list[Disagreement]:
+    """One for each task on which both have per-test results."""
+    seconds = {found.task_id: found.ranked_outcomes for found in with_evidence(second.attempts.all(), tasks)}
+    return [
+        Disagreement(attempt.task, _only(ours, theirs, attempt.task), _only(theirs, ours, attempt.task))
+        for attempt in with_evidence(first.attempts.all(), tasks)
+        if (ours := attempt.ranked_outcomes) is not None
+        and (theirs := seconds.get(attempt.task_id)) is not None
+    ]
+
+
+def _only(ours: bytes, theirs: bytes, task: Task) -> bytes:
+    left_out = int.from_bytes(theirs, "little") | int.from_bytes(task.struck, "little")
+    return (int.from_bytes(ours, "little") & ~left_out).to_bytes(len(ours), "little")
