@@ -18,6 +18,7 @@ class Stop(StrEnum):
     CONTEXT_FULL = "context_full"
     FORMAT_ERRORS = "format_errors"
     TEMPLATE_FAILED = "template_failed"
+    AGENT_FAILED = "agent_failed"
     KEY_REJECTED = "key_rejected"
     CALL_REFUSED = "call_refused"
     PROVIDER_DOWN = "provider_down"
@@ -38,6 +39,7 @@ _SENTENCES = {
     Stop.CONTEXT_FULL: "The conversation outgrew the model's context window.",
     Stop.FORMAT_ERRORS: "The model gave too many replies in a row with no usable command.",
     Stop.TEMPLATE_FAILED: "A template failed.",
+    Stop.AGENT_FAILED: "The agent met an error.",
     Stop.KEY_REJECTED: "The model provider rejected the API key. Check that it is valid and has credit.",
     Stop.CALL_REFUSED: "The model provider refused the call.",
     Stop.PROVIDER_DOWN: "The model provider kept failing or limiting the rate of calls.",

@@ -1,3 +1,5 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from leaderboard.hosted import views
+
+urlpatterns = [path("submit/agent/", views.submit_agent, name="submit-agent")]

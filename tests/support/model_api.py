@@ -35,7 +35,7 @@ class ModelApi:
 
     def __init__(self, script=(), failures=()):
         self.script, self.failures = list(script), list(failures)
-        self.requests, self.times, self.authorizations = [], [], []
+        self.requests, self.times, self.headers = [], [], []
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.api = self
         self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
@@ -48,11 +48,11 @@ class ModelApi:
         self._server.shutdown()
         self._server.server_close()
 
-    def answer(self, path, authorization, request):
+    def answer(self, path, headers, request):
         self.requests.append(request)
         self.times.append(time.monotonic())
-        self.authorizations.append(authorization)
-        if authorization != f"Bearer {KEY}":
+        self.headers.append(dict(headers))
+        if (authorization := headers["Authorization"]) != f"Bearer {KEY}":
             return Failure(401, f"Incorrect API key provided: {authorization}")
         if self.failures:
             return self.failures.pop(0)
@@ -104,7 +104,7 @@ def _usage(read, written):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        answer = self.server.api.answer(self.path, self.headers["Authorization"], request)
+        answer = self.server.api.answer(self.path, self.headers, request)
         status, headers = 200, {}
         if isinstance(answer, Failure):
             status, headers, answer = answer.status, answer.headers, {"error": {"message": answer.message}}

@@ -74,6 +74,8 @@ class MiniSweAgent:
                     raise Stopped(Stop.TEMPLATE_FAILED, f"It {error}") from None
             case {"ask": "stop", "stop": stop, "detail": detail}:
                 raise Stopped(Stop(stop), detail)
+            case {"ask": "crash", "error": error} if self._record.calls:
+                raise Stopped(Stop.AGENT_FAILED, error)  # another try would spend the team's money again
             case {"ask": "crash", "error": error}:
                 raise SandboxUnavailable(f"The agent's process failed: {error}")
         return None

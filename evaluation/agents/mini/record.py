@@ -23,7 +23,8 @@ class Record:
         self._task_id = task_id
         self._room = most_bytes
         self._messages: list[msgspec.Raw] = []
-        self._stats = {"instance_cost": 0.0, "api_calls": 0}
+        self._cost_usd = 0.0
+        self.calls = 0
 
     def add(self, messages: list[dict[str, Any]]) -> None:
         for message in messages:
@@ -35,8 +36,8 @@ class Record:
             self._messages.append(msgspec.Raw(encoded))
 
     def count_call(self, cost_usd: float | None) -> None:
-        self._stats["instance_cost"] += cost_usd or 0
-        self._stats["api_calls"] += 1
+        self._cost_usd += cost_usd or 0
+        self.calls += 1
 
     def encode(self, ending: Stopped | None) -> bytes:
         messages: list[object] = [*self._messages]
@@ -48,7 +49,9 @@ class Record:
             {
                 "trajectory_format": "mini-swe-agent-1.1",
                 "instance_id": self._task_id,
-                "info": self.info | outcome | {"model_stats": self._stats},
+                "info": self.info
+                | outcome
+                | {"model_stats": {"instance_cost": self._cost_usd, "api_calls": self.calls}},
                 "messages": messages,
             }
         )

@@ -1,0 +1,58 @@
+from functools import cached_property
+
+import msgspec
+from django.db import models
+
+from evaluation.agents.config import AgentConfig
+from leaderboard.entries.models import Attempt, Entry
+
+
+class HostedRun(models.Model):
+    """What the server was asked to run for an entry, and what that has cost."""
+
+    entry = models.OneToOneField(Entry, models.CASCADE, primary_key=True, related_name="hosted_run")
+    stored_config = models.JSONField()
+    budget_usd = models.FloatField()
+    spent_usd = models.FloatField(default=0, help_text="On every priced call, retries included.")
+    price_known = models.BooleanField(help_text="Without a price, the budget cannot be enforced.")
+
+    def __str__(self) -> str:
+        return f"Hosted run of {self.entry}"
+
+    @cached_property
+    def config(self) -> AgentConfig:
+        return msgspec.convert(self.stored_config, AgentConfig)
+
+    @property
+    def known_spend(self) -> float | None:
+        return self.spent_usd if self.price_known or self.spent_usd else None
+
+    @property
+    def holds_key(self) -> bool:
+        return ModelKey.objects.filter(run=self).exists()
+
+    def tasks_at_work(self) -> list[str]:
+        at_work = self.open_tasks.filter(packed_trajectory__isnull=False).order_by("pk")
+        return list(at_work.values_list("attempt__task__slug", flat=True))
+
+
+class ModelKey(models.Model):
+    """In a row that is never updated, so that the database holds only one version of it."""
+
+    run = models.OneToOneField(HostedRun, models.CASCADE, primary_key=True, related_name="+")
+    encrypted = models.TextField()
+
+    def __str__(self) -> str:
+        return f"Key of run {self.pk}"
+
+
+class OpenTask(models.Model):
+    """A task on which the agent has yet to finish."""
+
+    attempt = models.OneToOneField(Attempt, models.CASCADE, primary_key=True, related_name="+")
+    run = models.ForeignKey(HostedRun, models.CASCADE, related_name="open_tasks")
+    spent_usd = models.FloatField(default=0, help_text="Tries that the server lost are included.")
+    packed_trajectory = models.BinaryField(null=True, help_text="The steps so far.")
+
+    def __str__(self) -> str:
+        return str(self.attempt)
