@@ -50,7 +50,7 @@ def evaluate_once(run: Run, solution: Path) -> Tested:
         sha256 = hashlib.file_digest(opened, "sha256").hexdigest()
 
     def key(provenance: Provenance) -> str:
-        return _digest(run.job.suite, run.job.task, sha256, run.task.clean_hashes, asdict(provenance))
+        return _digest(run.job.suite, run.job.task, sha256, asdict(provenance))
 
     if not run.job.payload.get("fresh") and (earlier := _recall(key(run.provenance), run.provenance)):
         return earlier

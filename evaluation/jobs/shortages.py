@@ -56,7 +56,7 @@ def _look(shortage: Shortage, images: dict[str, str]) -> bool:
         try:
             trial.require_task()
         except TaskUnavailable as missing:
-            found["reason"] = _with_remedy(str(missing), shortage)
+            found["reason"] = with_remedy(str(missing), shortage.suite, shortage.task)
         else:
             return False
     Shortage.objects.update_or_create(
@@ -65,10 +65,10 @@ def _look(shortage: Shortage, images: dict[str, str]) -> bool:
     return True
 
 
-def _with_remedy(missing: str, shortage: Shortage) -> str:
+def with_remedy(missing: str, suite: str, task: str) -> str:
     if "fetch_tasks" in missing:
         return missing
-    return f"{missing} {_REMEDIES.get(shortage.suite, _REMEDY).format(task=shortage.task)}"
+    return f"{missing} {_REMEDIES.get(suite, _REMEDY).format(task=task)}"
 
 
 def _images() -> dict[str, str]:

@@ -72,6 +72,8 @@ class SandboxWorker:
             claims.fail(job, str(error))
         elif self._was_not_tried(job, error):
             claims.hand_back(job)
+        elif isinstance(error, TaskUnavailable):
+            claims.retry(job, shortages.with_remedy(str(error), job.suite, job.task))
         elif isinstance(error, SandboxUnavailable):
             logger.warning("%s will be tried again: %s", job, error)
             self._pause(error)

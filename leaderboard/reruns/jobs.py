@@ -30,6 +30,10 @@ def latest_jobs(entry: Entry) -> JobQuerySet:
     return Job.objects.filter(pk__in=jobs_of(entry).values("task").annotate(last=Max("pk")).values("last"))
 
 
+def is_being_checked(entry: Entry) -> bool:
+    return jobs_of(entry).active().exists() or entry.attempts.exclude(pointer_due=None).exists()
+
+
 def entry_id_of(job: Job) -> int | None:
     return int(job.subject.removeprefix(_ENTRY)) if job.subject.startswith(_ENTRY) else None
 
@@ -54,6 +58,7 @@ def queue_job(attempt: Attempt, kind: str, payload: dict[str, Any]) -> Job:
     """For a kind of job that another part of the site has registered."""
     job = Job(kind=kind, **_fields(attempt.entry, attempt, _owner(attempt.entry)))
     job.payload |= payload
+    attempt.entry.touch()
     return enqueue([job])[0]
 
 
@@ -77,7 +82,7 @@ def resume(entry: Entry, tasks: Collection[str] = ()) -> list[Job]:
 def resumable(entry: Entry, tasks: Collection[str] = ()) -> list[Attempt]:
     stopped = latest_jobs(entry).filter(state__in=(Job.State.CANCELLED, Job.State.FAILED))
     unchecked = _attempts(entry, tasks, task__slug__in=stopped.values("task"), server_bits=None)
-    return [attempt for attempt in unchecked if _has_work(attempt)]
+    return [attempt for attempt in unchecked if _has_work(entry, attempt)]
 
 
 def rerun(entry: Entry, by: User | None, reason: str, tasks: Collection[str] = ()) -> list[Job]:
@@ -85,7 +90,7 @@ def rerun(entry: Entry, by: User | None, reason: str, tasks: Collection[str] = (
     if entry.suite is None:
         return []
     with entry.suite.locked():
-        attempts = [attempt for attempt in _attempts(entry, tasks) if _has_work(attempt)]
+        attempts = [attempt for attempt in _attempts(entry, tasks) if _has_work(entry, attempt)]
         # A waiting job might be answered from an earlier result.
         waiting = jobs_of(entry).queued().filter(task__in=[attempt.task.slug for attempt in attempts])
         cancel(waiting, "Staff asked for a rerun.")
@@ -108,21 +113,27 @@ def _queue(entry: Entry, attempts: list[Attempt], owner: str, *, fresh: bool = F
         (payload["attempt"], payload["revision"])
         for payload in jobs_of(entry).active().values_list("payload", flat=True)
     }
+    entry.touch()
     return enqueue(
         _job_for(entry, attempt, owner, fresh)
         for attempt in attempts
-        if _has_work(attempt) and (attempt.pk, attempt.revision) not in under_way
+        if _has_work(entry, attempt) and (attempt.pk, attempt.revision) not in under_way
     )
 
 
-def _has_work(attempt: Attempt) -> bool:
-    """A trajectory is not replayed while the solution to compare it with is still to be fetched."""
-    return bool(attempt.solution or (attempt.trajectory and not attempt.pointer_url))
+def _has_work(entry: Entry, attempt: Attempt) -> bool:
+    return bool(attempt.solution) or _is_replayed(entry, attempt)
+
+
+def _is_replayed(entry: Entry, attempt: Attempt) -> bool:
+    """Not where the server ran the agent itself, nor while the solution to compare with is unfetched."""
+    unfetched = attempt.pointer_url and not attempt.solution
+    return bool(attempt.trajectory) and not unfetched and entry.origin != Entry.Origin.HOSTED
 
 
 def _job_for(entry: Entry, attempt: Attempt, owner: str, fresh: bool) -> Job:
     fields, solution = _fields(entry, attempt, owner), attempt.solution.name or ""
-    if attempt.trajectory and not (solution and entry.origin == Entry.Origin.HOSTED):
+    if _is_replayed(entry, attempt):
         return replay_job(attempt.trajectory.name or "", solution, fresh=fresh, **fields)
     return evaluation_job(solution, attempt.solution_sha256, fresh=fresh, **fields)
 

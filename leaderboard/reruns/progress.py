@@ -22,6 +22,10 @@ class JobProgress:
     started_at: datetime | None
     ended_at: datetime | None
 
+    @property
+    def is_held_up(self) -> bool:
+        return self.state == Job.State.QUEUED and bool(self.reason)
+
 
 @dataclass(frozen=True)
 class Progress:
@@ -37,12 +41,26 @@ class Progress:
 
     @property
     def active(self) -> bool:
-        return bool(self.incoming) or any(job.ended_at is None for job in self.jobs)
+        return bool(self.incoming) or self.ended < len(self.jobs)
+
+    @property
+    def ended(self) -> int:
+        return sum(job.ended_at is not None for job in self.jobs)
+
+    @property
+    def next_in_line(self) -> JobProgress | None:
+        return min((job for job in self.jobs if job.place), key=lambda job: job.place or 0, default=None)
+
+    @property
+    def held_up(self) -> list[JobProgress]:
+        """The jobs that wait for something other than their turn."""
+        return [job for job in self.jobs if job.is_held_up]
 
 
-def entry_progress(entry: Entry, *, places: bool = True) -> Progress:
+def entry_progress(entry: Entry, *, places: bool = True, task: str = "") -> Progress:
     """Places and waits tell of other teams' private work, so the public's view goes without `places`."""
-    jobs = sorted(latest_jobs(entry).defer("payload"), key=lambda job: job.task)
+    latest = latest_jobs(entry).defer("payload")
+    jobs = sorted(latest.filter(task=task) if task else latest, key=lambda job: job.task)
     found = statuses(jobs)
     rows = [
         JobProgress(
@@ -58,4 +76,4 @@ def entry_progress(entry: Entry, *, places: bool = True) -> Progress:
         )
         for job in jobs
     ]
-    return Progress(rows, entry.attempts.exclude(pointer_due=None).count())
+    return Progress(rows, 0 if task else entry.attempts.exclude(pointer_due=None).count())

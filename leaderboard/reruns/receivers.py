@@ -10,7 +10,7 @@ from evaluation.jobs.signals import job_done, jobs_ended, jobs_ending
 from leaderboard.entries.models import Attempt, Entry, Suite, Task
 from leaderboard.entries.signals import tests_changed, work_received
 from leaderboard.reruns import calibration, outcomes
-from leaderboard.reruns.jobs import check, entry_id_of, jobs_of
+from leaderboard.reruns.jobs import check, entry_id_of, is_being_checked
 from leaderboard.reruns.signals import entry_checked
 
 
@@ -46,8 +46,9 @@ def _store_outcome(job: Job, result: object, **_: object) -> None:
 
 
 @receiver(jobs_ended)
-def _announce_checked_entries(jobs: list[Job], **_: object) -> None:
-    ended = {entry_id_of(job) for job in jobs if job.state != Job.State.CANCELLED}
-    for entry in Entry.objects.filter(pk__in=ended - {None}):
-        if not (jobs_of(entry).active().exists() or entry.attempts.exclude(pointer_due=None).exists()):
+def _announce_ends(jobs: list[Job], **_: object) -> None:
+    ran_out = {entry_id_of(job) for job in jobs if job.state != Job.State.CANCELLED}
+    for entry in Entry.objects.filter(pk__in={entry_id_of(job) for job in jobs} - {None}):
+        entry.touch()
+        if entry.pk in ran_out and not is_being_checked(entry):
             entry_checked.send(Entry, entry=entry)

@@ -1,7 +1,10 @@
+import os
+import warnings
 from argparse import ArgumentParser
 from typing import Any
 
 from celery import current_app
+from celery.exceptions import SecurityWarning
 from django.core.management import BaseCommand, CommandError
 
 from evaluation.environment import data_dir
@@ -29,4 +32,7 @@ class Command(BaseCommand):
         else:
             arguments = ["worker", f"--queues={role}", f"--hostname={role}@%h", f"--concurrency={slots}"]
             arguments += ["--without-gossip", "--without-mingle", "--without-heartbeat"]
+        # A private Docker engine needs root, and messages are JSON, never pickles.
+        warnings.filterwarnings("ignore", category=SecurityWarning)
+        os.environ.setdefault("CELERY_SKIP_CHECKS", "1")  # they would load the whole web site
         current_app.start(["--quiet", *arguments])

@@ -1,0 +1,48 @@
+"""Who may do what to an entry's jobs. The pages and the API both come through here."""
+
+from collections.abc import Collection
+
+from django.core.exceptions import PermissionDenied
+from django.db import transaction
+from django.template.defaultfilters import pluralize
+
+from leaderboard.entries.models import Entry
+from leaderboard.entries.text import storable
+from leaderboard.reruns import jobs
+from leaderboard.teams.access import Caller
+from leaderboard.teams.errors import BadRequest
+
+
+def may_manage(caller: Caller, entry: Entry) -> bool:
+    return caller.is_staff or caller.owns(entry)
+
+
+def cancel(caller: Caller, slug: str, tasks: Collection[str]) -> int:
+    """It goes into the entry's history, since it may keep a claim from being checked."""
+    entry = _managed_entry(caller, slug, tasks)
+    who = "The team" if caller.owns(entry) else "Staff"
+    with transaction.atomic():
+        if cancelled := jobs.cancel_jobs(entry, f"{who} cancelled it.", tasks):
+            entry.log(f"{who} cancelled {cancelled} job{pluralize(cancelled)}", by=caller.person)
+    return cancelled
+
+
+def resume(caller: Caller, slug: str, tasks: Collection[str]) -> int:
+    return len(jobs.resume(_managed_entry(caller, slug, tasks), tasks))
+
+
+def rerun(caller: Caller, slug: str, tasks: Collection[str], reason: str) -> int:
+    entry = _managed_entry(caller, slug, tasks)
+    by = caller.require_staff()
+    if not reason.strip():
+        raise BadRequest("Give a reason for the rerun. It is shown in the entry's history.")
+    return len(jobs.rerun(entry, by, storable(reason.strip()), tasks))
+
+
+def _managed_entry(caller: Caller, slug: str, tasks: Collection[str]) -> Entry:
+    entry = caller.entry(slug)
+    if not may_manage(caller, entry):
+        raise PermissionDenied("Only the entry's team can do this.")
+    if unknown := set(tasks).difference(entry.attempts.values_list("task__slug", flat=True)):
+        raise BadRequest(f"The entry has no task {storable(min(unknown), 200)!r}.")
+    return entry

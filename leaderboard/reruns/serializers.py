@@ -1,0 +1,93 @@
+from typing import Any
+
+from rest_framework import serializers
+
+from evaluation.jobs.models import Job
+
+
+class JobSerializer(serializers.Serializer[Any]):
+    task = serializers.CharField()
+    kind = serializers.CharField(help_text="evaluate, replay or agent.")
+    state = serializers.ChoiceField(
+        Job.State.values, help_text="`failed` is the server's fault, and is not scored."
+    )
+    place = serializers.IntegerField(allow_null=True, help_text="In line; 1 is next. For the team and staff.")
+    wait_seconds = serializers.IntegerField(allow_null=True, help_text="An estimate. For the team and staff.")
+    reason = serializers.CharField(allow_blank=True, help_text="Why it waits, or how it ended.")
+    verdict = serializers.CharField(allow_blank=True)
+    started_at = serializers.DateTimeField(allow_null=True)
+    ended_at = serializers.DateTimeField(allow_null=True)
+
+
+class JobProgressSerializer(serializers.Serializer[Any]):
+    active = serializers.BooleanField(help_text="Whether anything is still to be checked.")
+    counts = serializers.DictField(child=serializers.IntegerField(), help_text="Of `jobs`, by state.")
+    incoming = serializers.IntegerField(
+        help_text="Solutions that are still to be fetched, and have no job yet."
+    )
+    jobs = JobSerializer(many=True, help_text="The latest of each task.")
+
+
+class JobChoiceSerializer(serializers.Serializer[Any]):
+    tasks = serializers.ListField(
+        child=serializers.CharField(max_length=200),
+        max_length=1000,
+        default=list,
+        help_text="By default, all.",
+    )
+
+
+class RerunSerializer(JobChoiceSerializer):
+    reason = serializers.CharField(max_length=2000, help_text="Shown in the entry's history.")
+
+
+class JobCountSerializer(serializers.Serializer[Any]):
+    jobs = serializers.IntegerField(help_text="How many were cancelled or queued.")
+
+
+class MeasuredScoreSerializer(serializers.Serializer[Any]):
+    pass_rate = serializers.FloatField()
+    passed = serializers.IntegerField(allow_null=True)
+    total = serializers.IntegerField(allow_null=True)
+
+
+class DifferenceSerializer(serializers.Serializer[Any]):
+    test = serializers.CharField()
+    claimed_passed = serializers.BooleanField()
+    server_status = serializers.CharField()
+    message = serializers.CharField(allow_blank=True)
+
+
+class ClaimComparisonSerializer(serializers.Serializer[Any]):
+    claimed = MeasuredScoreSerializer(allow_null=True)
+    server = MeasuredScoreSerializer()
+    disputed = serializers.BooleanField()
+    verdict = serializers.CharField(allow_blank=True)
+    lost = serializers.IntegerField(
+        allow_null=True, help_text="Claimed as passed, and not passed on the server."
+    )
+    gained = serializers.IntegerField(allow_null=True, help_text="Passed on the server alone.")
+    tests_hidden = serializers.BooleanField(help_text="The suite keeps `differences` private.")
+    differences = DifferenceSerializer(many=True)
+    build_log = serializers.CharField(allow_blank=True)
+
+
+class CalibrationSerializer(serializers.Serializer[Any]):
+    ceiling = MeasuredScoreSerializer(help_text="The tests that the reference passed in every repeat.")
+    floor = MeasuredScoreSerializer(help_text="The tests that a program which does nothing passed.")
+    unreliable = serializers.BooleanField(source="task.unreliable", help_text="Reruns do not replace claims.")
+    repeats = serializers.IntegerField()
+    verdict = serializers.CharField()
+    failing = serializers.ListField(
+        child=serializers.CharField(), allow_null=True, help_text="Null if private."
+    )
+    flipping = serializers.ListField(
+        child=serializers.CharField(), allow_null=True, help_text="Null if private."
+    )
+    provenance = serializers.DictField()
+    measured_at = serializers.DateTimeField()
+
+
+class QueueSerializer(serializers.Serializer[Any]):
+    slots = serializers.IntegerField(help_text="How many jobs can run at once.")
+    problem = serializers.CharField(allow_blank=True, help_text="Why no job can start.")
