@@ -42,7 +42,6 @@ def run(suite, api, values=None, **choices):
 
 READING = [
     "cat executable | head -c 64",
-    "cp executable /workspace/copy",
     "strings ./executable",
     "objdump -d ./executable",
     "sleep 1 | ./executable & sleep .3; head -c 64 /proc/$!/exe /proc/$!/maps /proc/$!/mem",
@@ -51,6 +50,7 @@ READING = [
 ]
 OTHER_WAYS_IN = [
     TRACE,
+    "cp executable /workspace/copy",
     "chmod +r executable || su -c 'cat executable' </dev/null",
     "/lib*/ld-linux* ./executable -s e",
     "git cat-file --batch-all-objects --batch | grep -a ELF",

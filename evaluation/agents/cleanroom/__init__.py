@@ -58,13 +58,9 @@ class Cleanroom:
         self._settings = settings
         image = sandbox.image_digest(task.image)
         # Root keeps to the system's folders, as an image's own PATH may hold some that `agent` can write to.
-        container_id = sandbox.create(
-            image, ["sleep", "infinity"], env={"PATH": _SYSTEM_PATH}, init=True, more_capabilities=["SETFCAP"]
-        )
+        self._container = sandbox.start(image, env={"PATH": _SYSTEM_PATH}, more_capabilities=["SETFCAP"])
         with engine_errors():
-            sandbox.api.start(container_id)
             listed = sandbox.api.inspect_image(image)["Config"].get("Env") or []
-        self._container = Container(sandbox, container_id, ROOT)
         self._environment = {"PATH": _SYSTEM_PATH} | dict(line.partition("=")[::2] for line in listed)
         self._environment |= {**STOCK_VARIABLES, **(variables or {})}
         self._seal(task)
