@@ -4,6 +4,7 @@ import codecs
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any, Self
@@ -22,7 +23,9 @@ _MARKS = (
 )
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},:'))
 _DEPTH_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
-_SURROGATE = re.compile(r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE)
+_SURROGATE = re.compile(rb"(?i)\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f][0-9a-f]{2})")
+_WINDOWS_1252 = {0xDC00 + byte: bytes([byte]).decode("cp1252", errors="replace") for byte in range(128, 256)}
+_LARGEST_LOOSE_JSON = 8 * MIB
 
 
 class TextError(ValueError):
@@ -76,17 +79,31 @@ def decode_text(data: bytes) -> str:
 
 def to_utf8(data: bytes) -> bytes:
     """The same text with no byte-order mark. Bytes that have no sign of UTF-16 or UTF-32 are not checked."""
-    return data if encoding_of(data) == "utf-8" else _decode(data).lstrip("\ufeff").encode()
+    if encoding_of(data) in ("utf-8", "utf-8-sig"):
+        return data.removeprefix(codecs.BOM_UTF8)
+    return _decode(data).lstrip("\ufeff").encode()
 
 
 def _decode(data: bytes) -> str:
     encoding = encoding_of(data)
+    if encoding in ("utf-8", "utf-8-sig"):
+        return _as_utf8(data).decode()
     try:
         return data.decode(encoding)
     except UnicodeDecodeError as error:
-        if encoding == "utf-8":
-            return data.decode("cp1252", errors="replace")
         raise TextError(f"The text is not valid {error.encoding.upper()} at byte {error.start}.") from error
+
+
+def _as_utf8(data: bytes) -> bytearray:
+    """Each byte that is not UTF-8 is read as Windows-1252, so one stray byte spoils nothing else."""
+    decoder, mended = codecs.getincrementaldecoder("utf-8")("surrogateescape"), bytearray()
+    for start in range(0, len(data), MIB):
+        text = decoder.decode(data[start : start + MIB], start + MIB >= len(data))
+        try:
+            mended += text.encode()
+        except UnicodeEncodeError:
+            mended += text.translate(_WINDOWS_1252).encode()
+    return mended
 
 
 def load_json(data: bytes | str, limits: TextLimits | None = None) -> Any:
@@ -95,15 +112,29 @@ def load_json(data: bytes | str, limits: TextLimits | None = None) -> Any:
     limits.check("json_bytes", len(data), "The size of the JSON")
     data = data.encode(errors="replace") if isinstance(data, str) else to_utf8(data)
     check_json_shape(data, limits)
-    try:
+    with suppress(ValueError, RecursionError):
         return msgspec.json.decode(data)
-    except (ValueError, RecursionError):
-        return _load_loose_json(data)
+    mended = mend_json(data, limits)
+    try:
+        return msgspec.json.decode(mended)
+    except (ValueError, RecursionError) as error:
+        if len(mended) > _LARGEST_LOOSE_JSON:
+            raise TextError(f"This is not valid JSON, or it is cut off: {error}.") from None
+    return _load_loose_json(mended.decode())
 
 
-def _load_loose_json(data: bytes) -> Any:
-    """Python's parser takes all that Python writes, and says on which line anything else goes wrong."""
-    text = _SURROGATE.sub(lambda match: r"\ufffd" if match[1] else match[0], _decode(data))
+def mend_json(data: bytes, limits: TextLimits) -> bytearray:
+    """Valid UTF-8, with U+FFFD for each half of a surrogate pair, which Python writes for a stray byte."""
+    mended = _as_utf8(data)
+    limits.check("json_bytes", len(mended), "The size of the JSON")
+    for match in _SURROGATE.finditer(mended):
+        if match[1]:
+            mended[match.start() : match.end()] = rb"\ufffd"
+    return mended
+
+
+def _load_loose_json(text: str) -> Any:
+    """Python's parser takes `NaN` and says on which line a fault is, but needs far more memory."""
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:
@@ -155,7 +186,8 @@ def load_yaml(data: bytes | str, limits: TextLimits | None = None, *, as_text: b
         line = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise TextError(f"This is not valid YAML: {error.problem}{line}.") from None
     except Exception as error:  # a bad date or tag makes PyYAML raise almost anything
-        raise TextError(f"This is not valid YAML: {str(error).partition(chr(10))[0][:200]}.") from error
+        cause = str(error).partition("\n")[0][:200]
+        raise TextError(f"This is not valid YAML: {cause}.") from error
 
 
 def _check_yaml_shape(text: str, limits: TextLimits) -> None:
@@ -187,31 +219,27 @@ def _check_yaml_shape(text: str, limits: TextLimits) -> None:
         limits.check("nesting", len(open_nodes) + height, "The nesting of the YAML")
 
 
-def _refuse_repeated_keys(node: yaml.MappingNode) -> None:
-    seen = set()
-    for key, _ in node.value:
-        if isinstance(key, yaml.ScalarNode):
+class _UniqueKeys(yaml.composer.Composer):
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node = super().compose_mapping_node(anchor)
+        seen = set()
+        for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
             if key.value in seen:
                 line = key.start_mark.line + 1
                 raise TextError(f"The key {key.value[:80]!r} is given twice, again at line {line}.")
             seen.add(key.value)
-
-
-class _TextLoader(yaml.BaseLoader):
-    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
-        node = super().compose_mapping_node(anchor)
-        _refuse_repeated_keys(node)
         return node
 
-    def construct_scalar(self, node: Any) -> str:
-        # An escape such as "\ud800" gives text that cannot be stored.
-        return (
-            str(super().construct_scalar(node)).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        )
-
-
-class _ValueLoader(yaml.SafeLoader):
-    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
-        node = super().compose_mapping_node(anchor)
-        _refuse_repeated_keys(node)
+    def compose_scalar_node(self, anchor: Any) -> yaml.ScalarNode:
+        node = super().compose_scalar_node(anchor)
+        # YAML leaves the escapes of a surrogate pair apart, and such text cannot be stored.
+        node.value = node.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         return node
+
+
+class _TextLoader(_UniqueKeys, yaml.BaseLoader):
+    pass
+
+
+class _ValueLoader(_UniqueKeys, yaml.SafeLoader):
+    pass

@@ -115,12 +115,8 @@ def _safe_path(name: str) -> str:
 
 
 def _unpack_zip(file: BinaryIO, tree: Tree) -> None:
-    length = file.seek(0, 2)
-    for info, _, _ in zips.entries(file, tree.limits):  # sizes first, so that a bomb writes nothing
-        tree.count(0, info.file_size)
-        length -= info.compress_size
-        if length < 0 or info.header_offset > tree.limits.upload_bytes:
-            raise zipfile.BadZipFile("its files overlap or lie outside it")
+    # Sizes come first, so that a bomb writes nothing.
+    tree.count(0, sum(info.file_size for info, _, _ in zips.entries(file, tree.limits)))
     for info, mode, mtime in zips.entries(file, tree.limits):
         tree.count(1, 0)
         member = Member(_safe_path(info.filename), mode, 0, mtime)
@@ -169,7 +165,7 @@ def _unpack_tar(source: _Readable, tree: Tree) -> None:
     with tarfile.TarFile(fileobj=cast(Any, stream), encoding="utf-8") as tar:
         while info := tar.next():
             cast(Any, tar).members.clear()  # `tarfile` keeps every header that it has seen
-            if info.size < 0 or len(tar.pax_headers) > _GLOBAL_HEADERS:
+            if info.size < 0 or len(tar.pax_headers or ()) > _GLOBAL_HEADERS:
                 raise tarfile.ReadError("a header makes no sense")
             # A header's extensions take room too, and so does data that a header hides.
             tree.count(1, max(info.size, tar.offset - info.offset - tarfile.BLOCKSIZE))

@@ -7,6 +7,7 @@ from leaderboard.formats.errors import Unreadable
 from leaderboard.formats.run import Claim
 from leaderboard.scoring.rule import Counted, TestIndex, official_rate
 
+LONGEST_TEST_NAME = 16_384
 RATE_TOLERANCE = 0.00051
 """Rates are often published to three decimals."""
 _LARGEST_FIGURE = 1e15

@@ -1,32 +1,34 @@
 """One task's `eval.json`, whether a team's or the server's own."""
 
 import io
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Annotated, Any, TypeVar
 
 import msgspec
 from msgspec import Raw
 
 from evaluation.suites.catalogue import Tests
-from evaluation.text import TextError, TextLimits, check_json_shape, load_json
-from leaderboard.formats.claims import claim_from_bits
+from evaluation.text import TextError, TextLimits, check_json_shape, load_json, mend_json
+from leaderboard.formats.claims import LONGEST_TEST_NAME, claim_from_bits
 from leaderboard.formats.documents import SHORTER_TEXTS, json_bytes, stream_json_bytes
 from leaderboard.formats.errors import Unreadable, problem_in
 from leaderboard.formats.run import Claim, Refusal, one_line
 from leaderboard.scoring.rule import Record, TestIndex
 
 STATUSES = frozenset({"passed", "failure", "error", "skipped", "system_error", "not_run"})
+_BATCH = 256
 _NULL = Raw(b"null")
+_Name = Annotated[str, msgspec.Meta(max_length=LONGEST_TEST_NAME)]
 Shape = TypeVar("Shape")
 
 
 class TestRecord(msgspec.Struct, gc=False):
     __test__ = False
 
-    name: str
-    status: str
-    branch: str | None = None
+    name: _Name
+    status: _Name
+    branch: _Name | None = None
     extra: Raw = _NULL
 
     @property
@@ -59,6 +61,14 @@ class Report(msgspec.Struct):
     def records(self) -> list[Record]:
         """As the scoring rule takes them, in the order of `test_results`."""
         return [(test.full_name, test.status) for test in self.test_results]
+
+    def take_records(self) -> list[Record]:
+        """`records`, emptying the report on the way, so that no name is ever held twice."""
+        records: list[Record] = []
+        while batch := self.test_results[:_BATCH]:
+            del self.test_results[:_BATCH]
+            records += [(test.full_name, test.status) for test in batch]
+        return records
 
     @property
     def build_log(self) -> str:
@@ -118,29 +128,36 @@ class _SplitLog(msgspec.Struct):
 def fold_in_log(report: bytes, log: bytes, limits: TextLimits) -> bytes:
     """The report with the build log and failure messages that packaging moved to `eval.log.json`."""
     split = _decode(log, _SplitLog, limits)
-    whole = _decode(report, dict[str, Raw], limits)
     tests = parse_report(report, limits).test_results
     for test in reversed(tests):  # a test's messages are those of its last record
         if moved := split.failures.pop(test.full_name, None):
-            parts = [
-                _decode(bytes(part), dict[str, Raw] | None, limits) or {} for part in (test.extra, moved)
-            ]
-            test.extra = Raw(msgspec.json.encode(parts[0] | parts[1]))
+            kept = {} if test.extra == _NULL else _decode(bytes(test.extra), dict[str, Raw], limits)
+            test.extra = Raw(msgspec.json.encode(kept | _decode(bytes(moved), dict[str, Raw], limits)))
+    whole = _decode(report, dict[str, Raw], limits)
     return msgspec.json.encode({**whole, "test_results": tests, "log": split.log})
 
 
-def _decode(data: bytes, shape: type[Shape] | Any, limits: TextLimits) -> Shape:
+def _decode(data: bytes, shape: type[Shape], limits: TextLimits) -> Shape:
     check_json_shape(data, limits)
     try:
-        try:
-            return msgspec.json.decode(data, type=shape)
-        except msgspec.ValidationError:
-            raise
-        except ValueError:  # NaN, half a surrogate pair or another encoding; or else this explains it
-            return msgspec.json.decode(msgspec.json.encode(load_json(data, limits)), type=shape)
+        for spelling in _spellings(data, limits):
+            try:
+                return msgspec.json.decode(spelling, type=shape)
+            except msgspec.ValidationError:
+                raise
+            except ValueError:
+                continue
+        raise TextError("This is not valid JSON.")
     except msgspec.ValidationError as error:
         remedy = "Use the file that `programbench eval` wrote."
         raise Unreadable(f"This is not shaped like an eval.json: {error}.", remedy) from error
+
+
+def _spellings(data: bytes, limits: TextLimits) -> Iterator[bytes | bytearray]:
+    """As it is; then with its text mended; then with no `NaN`. Loading it explains any other fault."""
+    yield data
+    yield mend_json(data, limits)
+    yield msgspec.json.encode(load_json(data, limits))
 
 
 def _parse_part(part: Raw) -> Any:

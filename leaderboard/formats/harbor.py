@@ -1,19 +1,21 @@
 """A Harbor job folder. Scores are worked out from the trials; the job's own means are never read."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
 from evaluation.suites.catalogue import Task
 from evaluation.text import TextError
-from leaderboard.formats.claims import RATE_TOLERANCE, claim_from_bits, claim_from_rate, rate_of
+from leaderboard.formats.claims import RATE_TOLERANCE, claim_from_bits, claim_from_rate, rate_of, usage_figure
 from leaderboard.formats.documents import read_json, read_small_text
 from leaderboard.formats.errors import Unreadable
-from leaderboard.formats.harbor_trials import Trial, read_trial
+from leaderboard.formats.harbor_trials import Trial, read_trial, text_at, value_at
 from leaderboard.formats.layout import Layout
+from leaderboard.formats.manifest import read_manifest
 from leaderboard.formats.reading import Reading
+from leaderboard.formats.recognise import RESULT_ROLES, Role, role_by_name
 from leaderboard.formats.reports import take_report
 from leaderboard.formats.run import Claim, one_line
 from leaderboard.formats.solutions import pack_folder
@@ -23,6 +25,7 @@ TrialFiles = dict[str, dict[str, Member]]
 
 _REPORT = "verifier/programbench_eval.json"
 _IN_A_TRIAL = re.compile(r"(?i)(?:^|/)verifier/(reward\.json|reward\.txt|programbench_eval\.json)\Z")
+_TRIAL_KEYS = {"trial_name", "verifier_result", "exception_info"}
 _NEVER = datetime.max.replace(tzinfo=UTC)
 
 
@@ -46,11 +49,12 @@ def find_trials(layout: Layout, reading: Reading) -> TrialFiles:
 
 def _describes_trial(member: Member, reading: Reading) -> bool:
     """A trial whose file is broken must not just vanish, or a later attempt would count as the first."""
-    if re.search(r"__[A-Za-z0-9]{7}\Z", member.folder):
+    name = member.folder.rpartition("/")[2]
+    if re.search(r"__[A-Za-z0-9]{7}\Z", name) and not reading.is_task(name):
         return True
     with suppress(TextError):
         fields = read_json(member.content, reading.limits)
-        return isinstance(fields, dict) and ("trial_name" in fields or "task_name" in fields)
+        return isinstance(fields, dict) and not _TRIAL_KEYS.isdisjoint(fields)
     return False
 
 
@@ -61,16 +65,19 @@ def read_job(trial_files: TrialFiles, layout: Layout, reading: Reading) -> None:
         with reading.file(described.path if described else folder):
             trials.append(read_trial(folder, files, reading))
     trials = _of_one_system(trials, reading)
-    _describe(trials, layout, reading)
+    _describe(trials, reading)
+    _read_job_files(trial_files, layout, reading)
     attempts: dict[str, list[Trial]] = defaultdict(list)
     for trial in sorted(trials, key=lambda trial: trial.started or _NEVER):
         if not trial.task_name:
             reading.refuse(trial.folder, "Nothing says which task this trial is for.", "Add its result.json.")
         elif task := reading.task(trial.task_name, trial.folder):
             attempts[task.id].append(trial)
+    ungraded = set()
     for task_id, (first, *later) in sorted(attempts.items()):
         task = reading.suite.tasks[task_id]
-        _read_attempt(first, task, layout, reading)
+        if not _read_attempt(first, task, layout, reading):
+            ungraded.add(task_id)
         if later:
             order = "the first to start" if first.started else "the first by name, as none has a start time"
             name = first.folder.rpartition("/")[2]
@@ -82,6 +89,8 @@ def read_job(trial_files: TrialFiles, layout: Layout, reading: Reading) -> None:
         from leaderboard.formats.harbor_trajectories import attach_trajectories
 
         attach_trajectories({task_id: tried[0] for task_id, tried in attempts.items()}, reading)
+        for task_id in ungraded:  # a replay must not turn the 0 into a score either
+            reading.tasks[task_id].trajectory = None
 
 
 def _of_one_system(trials: list[Trial], reading: Reading) -> list[Trial]:
@@ -95,7 +104,7 @@ def _of_one_system(trials: list[Trial], reading: Reading) -> list[Trial]:
     return [trial for trial in trials if trial.system == chosen]
 
 
-def _describe(trials: list[Trial], layout: Layout, reading: Reading) -> None:
+def _describe(trials: list[Trial], reading: Reading) -> None:
     manifest = reading.manifest
     if trial := next((trial for trial in trials if trial.system), None):
         manifest.agent, manifest.provider = trial.agent, trial.provider
@@ -108,17 +117,40 @@ def _describe(trials: list[Trial], layout: Layout, reading: Reading) -> None:
         cause = "This is a run of Harbor's `oracle` agent, which submits the reference program itself."
         reading.warn(reading.request.name, cause, "Run a real agent.")
     manifest.run_date = min((trial.started.date() for trial in trials if trial.started), default=None)
-    jobs = {trial.folder.rpartition("/")[0] for trial in trials}
+
+
+def _read_job_files(trials: TrialFiles, layout: Layout, reading: Reading) -> None:
+    jobs = Counter(folder.rpartition("/")[0] for folder in trials if folder)
+    passed_over = []
     for member in layout.files:
-        if member.name == "lock.json" and member.folder in jobs:
-            with suppress(TextError, KeyError, TypeError):
-                version = read_json(member.content, reading.limits)["harbor"]["version"]
-                manifest.harness_version = (
-                    one_line(f"Harbor {version}", 40) if isinstance(version, str) else ""
-                )
+        if not trials.keys().isdisjoint(folders_above(member.path)):
+            continue
+        role = role_by_name(member, reading)
+        if role is Role.MANIFEST:
+            with reading.file(member.path):
+                read_manifest(member, reading)
+        elif role in (*RESULT_ROLES, Role.SOLUTION):
+            passed_over.append(member.path)
+        elif member.folder in jobs and member.name in ("lock.json", "result.json"):
+            with reading.file(member.path, optional=True):
+                _read_job_file(member, jobs[member.folder], reading)
+    if passed_over:
+        cause = "The upload is read as a Harbor job, so this file and any like it are left out."
+        reading.warn(passed_over[0], cause, "Send them in an upload of their own.")
 
 
-def _read_attempt(trial: Trial, task: Task, layout: Layout, reading: Reading) -> None:
+def _read_job_file(member: Member, trials: int, reading: Reading) -> None:
+    fields = read_json(member.content, reading.limits)
+    if version := text_at(fields, "harbor.version"):
+        reading.manifest.harness_version = one_line(f"Harbor {version}", 40)
+    planned = usage_figure(value_at(fields, "n_total_trials"))
+    if planned and planned > trials:
+        cause = f"The job has {planned:,.0f} trials, but the upload holds only {trials:,} of them."
+        reading.warn(member.path, cause, "Let the job finish, and send every trial.")
+
+
+def _read_attempt(trial: Trial, task: Task, layout: Layout, reading: Reading) -> bool:
+    """False for a trial that scores 0 for want of a reward."""
     run = reading.run_of(task)
     run.cost_usd, run.tokens = trial.cost_usd, trial.tokens
     workspace = f"{trial.folder}/artifacts/workspace".lstrip("/")
@@ -132,7 +164,7 @@ def _read_attempt(trial: Trial, task: Task, layout: Layout, reading: Reading) ->
         )
         run.add_note(cause)
         reading.warn(trial.folder, cause)
-        return
+        return False
     if report:
         with reading.file(report.path):
             take_report(report, None, task, reading)
@@ -148,6 +180,7 @@ def _read_attempt(trial: Trial, task: Task, layout: Layout, reading: Reading) ->
     if has_workspace and not (run.claim and reading.request.scores_only):
         with reading.file(workspace):
             run.solution = pack_folder(layout.tree, workspace, reading)
+    return True
 
 
 def _reward(trial: Trial, reading: Reading) -> Claim | None:

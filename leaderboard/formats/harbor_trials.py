@@ -44,24 +44,24 @@ def read_trial(folder: str, files: dict[str, Member], reading: Reading) -> Trial
     result = _fields(files.get("result.json"), reading)
     config = result.get("config") or _fields(files.get("config.json"), reading)
     provider, model = _model(result, config)
-    counts = [usage_figure(_at(result, f"agent_result.n_{part}_tokens")) for part in ("input", "output")]
-    reward = _at(result, "verifier_result.rewards.reward")
+    counts = [usage_figure(value_at(result, f"agent_result.n_{part}_tokens")) for part in ("input", "output")]
+    reward = value_at(result, "verifier_result.rewards.reward")
     return Trial(
         folder=folder,
         files=files,
         task_name=_task_name(folder, result, config, reading),
-        agent=_text(config, "agent.name")
-        or _text(config, "agent.import_path")
-        or _text(result, "agent_info.name"),
+        agent=text_at(config, "agent.name")
+        or text_at(config, "agent.import_path")
+        or text_at(result, "agent_info.name"),
         model=model,
         provider=provider,
-        effort=_text(config, "agent.kwargs.reasoning_effort"),
-        started=_time(_text(result, "started_at")),
-        error=_text(result, "exception_info.exception_type"),
+        effort=text_at(config, "agent.kwargs.reasoning_effort"),
+        started=_time(text_at(result, "started_at")),
+        error=text_at(result, "exception_info.exception_type"),
         reward=reward if reward is None or type(reward) in (int, float) else type(reward).__name__,
-        cost_usd=usage_figure(_at(result, "agent_result.cost_usd")),
+        cost_usd=usage_figure(value_at(result, "agent_result.cost_usd")),
         tokens=None if counts == [None, None] else sum(count or 0 for count in counts),
-        steps=usage_figure(_at(config, "agent.kwargs.max_turns")),
+        steps=usage_figure(value_at(config, "agent.kwargs.max_turns")),
     )
 
 
@@ -73,15 +73,15 @@ def _fields(member: Member | None, reading: Reading) -> dict[str, Any]:
 
 
 def _model(result: dict[str, Any], config: Any) -> tuple[str, str]:
-    if typed := _text(config, "agent.model_name"):
+    if typed := text_at(config, "agent.model_name"):
         provider, slash, model = typed.partition("/")
         return (provider, model) if slash else ("", typed)
-    return _text(result, "agent_info.model_info.provider"), _text(result, "agent_info.model_info.name")
+    return text_at(result, "agent_info.model_info.provider"), text_at(result, "agent_info.model_info.name")
 
 
 def _task_name(folder: str, result: dict[str, Any], config: Any, reading: Reading) -> str:
-    named = _text(result, "task_name") or _text(config, "task.name")
-    if named := named or _text(config, "task.path").replace("\\", "/").rstrip("/").rpartition("/")[2]:
+    named = text_at(result, "task_name") or text_at(config, "task.name")
+    if named := named or text_at(config, "task.path").replace("\\", "/").rstrip("/").rpartition("/")[2]:
         return named
     # The folder's name is the last resort. Harbor cuts it short, so it must fit one task alone.
     start = (folder or reading.request.name).rpartition("/")[2].rpartition("__")[0].lower()
@@ -103,12 +103,12 @@ def _time(text: str) -> datetime | None:
         return None
 
 
-def _at(fields: Any, key: str) -> Any:
+def value_at(fields: Any, key: str) -> Any:
     for part in key.split("."):
         fields = fields.get(part) if isinstance(fields, dict) else None
     return fields
 
 
-def _text(fields: Any, key: str) -> str:
-    value = _at(fields, key)
+def text_at(fields: Any, key: str) -> str:
+    value = value_at(fields, key)
     return one_line(value, 1000 if key == "task.path" else 200) if isinstance(value, str) else ""

@@ -8,11 +8,10 @@ from leaderboard.formats.tree import Member, Tree, folders_above
 
 BUILD_SCRIPT = "compile.sh"
 _RUN_FILE = re.compile(r"\.(jsonl?|ya?ml|[ct]sv|txt|url|sha256|zip|tar|tgz|gz|zst)\Z")
-_BESIDE_A_SOLUTION = re.compile(r"submission\.(tar\.gz|yaml)\Z|\.eval\.json\Z")
-# The agent wrote what is in these, so nothing there can speak for the run.
-_HARBOR_ARTIFACTS = re.compile(r"(^|/)artifacts/(workspace|logs)/")
-_HIDDEN = re.compile(r"(^|/)\.[^/]*/")
-_HARBOR_LOGS = re.compile(r"(^|/)agent/")
+_MARKS_A_RUN = re.compile(r"(^submission\.yaml|\.eval\.json)\Z")
+# Nothing in a hidden folder, or in the workspace that Harbor kept, can speak for the run.
+_SEALED = re.compile(r"(^|/)(\.[^/]*|artifacts/workspace)/")
+_LEFT_BY_AN_AGENT = re.compile(r"(^|/)(agent|artifacts)/")
 _MOST_LINKS_REPORTED = 20
 
 
@@ -42,7 +41,7 @@ def survey(tree: Tree) -> Layout:
         if wanted and (file := tree.follow(member)):
             files.append(file)
             tree.limits.check("run_files", len(files), "The number of files outside the solutions")
-        elif member.is_link and (problem := _link_problem(member, bool(wanted))):
+        elif member.is_link and (problem := _link_problem(member, top, bool(wanted))):
             problems = [*problems, problem][:_MOST_LINKS_REPORTED]
     if problems:
         raise Refusal(*problems)
@@ -61,9 +60,9 @@ def _find_sources(tree: Tree) -> tuple[set[str], str, int]:
         top = member.folder if count == 1 else top
         while top and not member.path.startswith(f"{top}/"):
             top = top.rpartition("/")[0]
-        if member.name == BUILD_SCRIPT and not _HARBOR_ARTIFACTS.search(member.path):
+        if member.name == BUILD_SCRIPT:
             sources.add(member.folder)
-        elif _BESIDE_A_SOLUTION.search(member.name):
+        elif _MARKS_A_RUN.search(member.name):
             described.add(member.folder)
         tree.limits.check("run_files", len(sources) + len(described), "The number of solutions")
     sources -= described
@@ -71,14 +70,14 @@ def _find_sources(tree: Tree) -> tuple[set[str], str, int]:
 
 
 def _is_sealed(path: str, top: str, sources: set[str]) -> bool:
-    if _HARBOR_ARTIFACTS.search(path) or _HIDDEN.search(path.removeprefix(top)):
+    if _SEALED.search(path.removeprefix(top)):
         return True
     return bool(sources) and not sources.isdisjoint(folders_above(path))
 
 
-def _link_problem(link: Member, wanted: bool) -> Problem | None:
+def _link_problem(link: Member, top: str, wanted: bool) -> Problem | None:
     remedy = "Put the file itself in its place; `tar --dereference` does that."
-    if _HARBOR_LOGS.search(link.path):
+    if _LEFT_BY_AN_AGENT.search(link.path.removeprefix(top)):
         return None
     if link.target is None:
         return Problem(link.path, f"This is a link to {link.source[:200]}, outside the upload.", remedy)

@@ -27,16 +27,18 @@ def read_manifest(member: Member, reading: Reading) -> None:
     fields = _Fields(member, reading)
     manifest = reading.manifest
     for attribute, key in _TEXTS.items():
-        setattr(manifest, attribute, one_line(fields.text(key)))
+        setattr(manifest, attribute, one_line(fields.text(key)) or getattr(manifest, attribute))
     for attribute, key in _SWITCHES.items():
         answer = fields.text(key)
         setattr(manifest, attribute, _ANSWERS.get(answer.lower()))
         if answer and answer.lower() not in _ANSWERS:
             fields.warn(key, "is neither true nor false", "Write true or false.")
     fields.text("submitter.contact")  # never kept, but it should not say TODO either
-    if day := re.match(r"20[0-9]{6}(?![0-9])", manifest.submission_id):
-        with suppress(ValueError):
-            manifest.run_date = date.fromisoformat(day[0])
+    folder = member.folder.rpartition("/")[2] or reading.request.name
+    for entry_id in (folder, manifest.submission_id):
+        if day := re.match(r"20[0-9]{6}(?![0-9])", entry_id):
+            with suppress(ValueError):
+                manifest.run_date = date.fromisoformat(day[0])
 
 
 def read_source(member: Member, reading: Reading) -> None:

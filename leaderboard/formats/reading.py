@@ -168,11 +168,17 @@ class Reading:
             raise (TaskNeeded if self.needs_task else Refusal)(*self.problems)
         if not tasks:
             remedy = (
-                "Send a run folder, a Harbor job, a score.json, an eval.json, a solution, trajectories, "
-                "or a CSV with `task` and `pass_rate` columns."
+                "Send a run folder, a Harbor job, a score.json, an eval.json, trajectories, a solution with "
+                "its compile.sh, or a CSV with `task` and `pass_rate` columns."
             )
             nothing = Problem(self.request.name, "There is no result, solution or trajectory in it.", remedy)
             raise Refusal(nothing, *self.warnings)
+        if bare := sum(bool(task.claim and task.claim.bits is None) for task in tasks.values()):
+            cause = (
+                f"{bare} of the tasks {'has' if bare == 1 else 'have'} only a rate. "
+                "A rate has no test counts, and striking tests cannot change it."
+            )
+            self.warn("", cause, "Send per-test results to have them counted.")
         return Run(self.suite, format, self.manifest, tasks, self.warnings)
 
     def _suggestion(self, name: str) -> str:

@@ -102,9 +102,9 @@ def task_by_content(found: Found, reading: Reading) -> str:
 def _task_with_these_tests(member: Member, reading: Reading) -> str:
     """Branch names are hashes, so they tell official tasks apart. Other suites may need the tests' names."""
     report = parse_report(json_bytes(member.content, reading.limits, SHORTER_TEXTS), reading.limits)
-    branches = Counter(test.full_name.partition("/")[0] for test in report.test_results)
+    names = [name for name, _ in report.take_records()]
+    branches = Counter(name.partition("/")[0][:200] for name in names)
     marks = [f'"{branch}"'.encode(errors="replace") for branch, _ in branches.most_common(3)]
-    names = [name for name, _ in report.records]
     matches: Counter[str] = Counter()
     for task in (task for suite in reading.request.suites for task in suite.tasks.values()):
         catalogue = (task.folder / "tests.json").read_bytes()

@@ -109,8 +109,12 @@ def _read_solution(task: Task, members: dict[Role, Member], layout: Layout, read
         with reading.file(member.path):
             run.solution = solutions.check_solution(member, sha256, reading)
     elif member := members.get(Role.POINTER):
-        with reading.file(member.path):
+        with reading.file(member.path, optional=run.claim is not None):
             run.pointer = solutions.read_pointer(member, sha256, reading)
+        if run.pointer is None:
+            run.add_note("The solution's .url file holds no http or https address, so it was not fetched.")
+        elif not sha256:
+            run.add_note("The solution's .url file came with no .sha256, so its download cannot be checked.")
     elif member := members.get(Role.SOURCE_FOLDER):
         with reading.file(member.path or reading.request.name):
             run.solution = solutions.pack_folder(layout.tree, member.path, reading)

@@ -1,7 +1,7 @@
 """`score.json` in both its forms, and the files of cost, calls and tokens beside it."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
@@ -9,7 +9,13 @@ import numpy as np
 from evaluation.environment import MIB
 from evaluation.suites.catalogue import Task
 from evaluation.text import check_json_shape, load_json
-from leaderboard.formats.claims import claim_from_bits, claim_from_rate, shown, usage_figure
+from leaderboard.formats.claims import (
+    LONGEST_TEST_NAME,
+    claim_from_bits,
+    claim_from_rate,
+    shown,
+    usage_figure,
+)
 from leaderboard.formats.documents import json_bytes, read_json
 from leaderboard.formats.errors import Unreadable
 from leaderboard.formats.reading import Reading
@@ -20,7 +26,7 @@ Score = dict[str, bool] | float
 USAGE_FILES = {"cost.json": "cost_usd", "calls.json": "calls", "tokens.json": "tokens"}
 
 _TASKS = msgspec.json.Decoder(dict[str, msgspec.Raw])
-_SCORE = msgspec.json.Decoder(Score)
+_SCORE = msgspec.json.Decoder(dict[Annotated[str, msgspec.Meta(max_length=LONGEST_TEST_NAME)], bool] | float)
 
 
 class ScoreFile:
@@ -36,18 +42,16 @@ class ScoreFile:
         """None where the file gives the task no score."""
         value = self._entries.get(task.id)
         try:
-            if isinstance(value, msgspec.Raw):
-                try:
-                    value = _SCORE.decode(value)
-                except ValueError:
-                    value = load_json(bytes(value), self._reading.limits)
-                else:
-                    return value if isinstance(value, dict) else claim_from_rate(value).rate
-            if value is None:
-                return None
-            return _outcomes(value) if isinstance(value, dict) else claim_from_rate(value).rate
+            return self._parse(value) if isinstance(value, msgspec.Raw) else _checked(value)
         except Unreadable as error:
             raise Unreadable(f"{task.id}: {error}", error.remedy) from error
+
+    def _parse(self, raw: msgspec.Raw) -> Score | None:
+        try:
+            score: Score = _SCORE.decode(raw)
+        except ValueError:
+            return _checked(load_json(bytes(raw), self._reading.limits))
+        return score if isinstance(score, dict) else _checked(score)
 
     def claim(self, task: Task, score: Score) -> Claim:
         if not isinstance(score, dict):
@@ -73,13 +77,14 @@ class ScoreFile:
 
 def read_usage(member: Member, reading: Reading) -> None:
     """A figure that is wrong costs the task only that figure."""
-    figures = reading.by_task(_task_map(read_json(member.content, reading.limits)), member.path)
-    for task_id, value in figures.items():
-        figure = usage_figure(value)
-        if figure is not None and task_id in reading.tasks:
-            setattr(reading.tasks[task_id], USAGE_FILES[member.name], figure)
-        elif figure is None and value is not None:
-            cause = f"{task_id}: {shown(value)} is not a number of zero or more, so it is left blank."
+    for name, value in _task_map(read_json(member.content, reading.limits)).items():
+        task, figure = reading.suite.find_task(name[:300]), usage_figure(value)
+        if task is None:
+            reading.warn(member.path, f"{shown(name)} is not a task, so its figure is left out.")
+        elif figure is not None:
+            setattr(reading.run_of(task), USAGE_FILES[member.name], figure)
+        elif value is not None:
+            cause = f"{task.id}: {shown(value)} is not a number of zero or more, so it is left blank."
             reading.warn(member.path, cause, "Give a number, or leave the task out.")
 
 
@@ -94,8 +99,12 @@ def _task_map(value: Any) -> dict[str, Any]:
     return value
 
 
-def _outcomes(tests: dict[str, Any]) -> dict[str, bool]:
-    for name, outcome in tests.items():
+def _checked(value: Any) -> Score | None:
+    if not isinstance(value, dict):
+        return None if value is None else claim_from_rate(value).rate
+    for name, outcome in value.items():
+        if len(name) > LONGEST_TEST_NAME:
+            raise Unreadable(f"{shown(name)}… is too long to be a test's name.", "Remove it.")
         if outcome not in (True, False):
             raise Unreadable(f"The test {shown(name)} has the value {shown(outcome)}.", "Give true or false.")
-    return {name: bool(outcome) for name, outcome in tests.items()}
+    return {name: bool(outcome) for name, outcome in value.items()}

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from leaderboard.formats.errors import Unreadable
 from leaderboard.formats.layout import Layout
 from leaderboard.formats.reading import Reading
 from leaderboard.formats.recognise import (
@@ -38,7 +39,10 @@ class RunFiles:
 
 def sort_files(layout: Layout, reading: Reading) -> RunFiles:
     recognised = list(_recognise(layout, reading))
-    _name_tasks([found for found in recognised if found.role not in RUN_ROLES], reading)
+    has_results = any(found.role in RESULT_ROLES for found in recognised)
+    # Beside results, a trajectory that cannot be placed is no reason to refuse them.
+    dispensable = {Role.LOG, Role.TRAJECTORY} if has_results else set()
+    _name_tasks([found for found in recognised if found.role not in RUN_ROLES], dispensable, reading)
     files = RunFiles()
     seen: dict[tuple[Role, str], Member] = {}
     for found in _one_run(recognised, layout, reading):
@@ -48,7 +52,8 @@ def sort_files(layout: Layout, reading: Reading) -> RunFiles:
             continue
         first = seen.setdefault(_slot(found), found.member)
         if first is not found.member:
-            reading.refuse(path, f"This file has the same purpose as {first.path}.", "Keep one of them.")
+            with reading.file(path, optional=found.role in dispensable):
+                raise Unreadable(f"This file has the same purpose as {first.path}.", "Keep one of them.")
         elif task:
             files.by_task.setdefault(task.id, {})[found.role] = found.member
         else:
@@ -57,32 +62,36 @@ def sort_files(layout: Layout, reading: Reading) -> RunFiles:
 
 
 def _recognise(layout: Layout, reading: Reading) -> Iterator[Found]:
-    """A file with an unusual name is opened if its name or place gives a task, or if nothing else counts."""
-    named = [(member, role_by_name(member, reading)) for member in layout.files]
-    yield from (Found(role, member) for member, role in named if role)
-    taken = {(member.folder, role) for member, role in named}
-    roles = {role for _, role in named}
-    has_results = not roles.isdisjoint(RESULT_ROLES)
-    is_lone = len(named) == 1 and not layout.source_folders
-    for member, role in named:
-        if role or not (is_lone or member.name.endswith(_TEXT_ENDINGS)):
-            continue
-        in_task = bool(tasks_in_path(member.path, reading))
-        if (has_results and not in_task) or ("/_stats/" in f"/{member.path}" and not is_lone):
-            continue
-        with reading.file(member.path, optional=not is_lone):
-            role = role_by_content(member, reading)
-            if role is None and is_lone:
-                role = _meant_role(member)
-            if (
-                role
-                and (member.folder, role) not in taken
-                and (is_lone or not in_task or role not in RUN_ROLES)
-            ):
-                yield Found(role, member)
+    named = [Found(role, member) for member in layout.files if (role := role_by_name(member, reading))]
+    yield from named
+    if len(layout.files) == 1 and not (named or layout.source_folders):
+        with reading.file(layout.files[0].path):
+            if role := role_by_content(layout.files[0], reading) or _meant_role(layout.files[0]):
+                yield Found(role, layout.files[0])
+    else:
+        yield from _recognise_the_rest(layout, named, reading)
     for folder in layout.source_folders:
-        if not roles - {None} or tasks_in_path(folder, reading):
+        if not named or tasks_in_path(folder, reading):
             yield Found(Role.SOURCE_FOLDER, Member(folder, stat.S_IFDIR))
+
+
+def _recognise_the_rest(layout: Layout, named: list[Found], reading: Reading) -> Iterator[Found]:
+    """A file with a name of its own counts only as a part that the usual names leave out."""
+    paths = {found.member.path for found in named}
+    in_folders = {(found.member.folder, found.role) for found in named}
+    roles = {found.role for found in named}
+    present = roles if roles.isdisjoint(RESULT_ROLES) else roles.union(RESULT_ROLES)
+    for member in layout.files:
+        if member.path in paths or not member.name.endswith(_TEXT_ENDINGS) or "/_stats/" in f"/{member.path}":
+            continue
+        with reading.file(member.path, optional=True):
+            role = role_by_content(member, reading)
+            if tasks_in_path(member.path, reading):
+                is_wanted = role not in RUN_ROLES and (member.folder, role) not in in_folders
+            else:
+                is_wanted = role not in present
+            if role and is_wanted:
+                yield Found(role, member)
 
 
 def _meant_role(member: Member) -> Role | None:
@@ -92,7 +101,7 @@ def _meant_role(member: Member) -> Role | None:
     return Role.SCORE if member.name.endswith(".json") else None
 
 
-def _name_tasks(files: list[Found], reading: Reading) -> None:
+def _name_tasks(files: list[Found], dispensable: set[Role], reading: Reading) -> None:
     in_folder: dict[str, set[str]] = defaultdict(set)
     for found in files:
         path = found.member.path
@@ -106,19 +115,17 @@ def _name_tasks(files: list[Found], reading: Reading) -> None:
     given = [reading.request.task] if reading.request.task else tasks_in_path(reading.request.origin, reading)
     for found in sorted((f for f in files if not f.task_name), key=lambda f: f.role is not Role.REPORT):
         beside = in_folder[found.member.folder]
-        with reading.file(found.member.path):
-            name = task_by_content(found, reading) or (next(iter(beside)) if len(beside) == 1 else "")
-            found.task_name = reading.known_id(name) or (given[0] if given else name)
-            if found.task_name:
-                beside.add(found.task_name)
-            else:
-                _ask_for_task(found, reading)
-
-
-def _ask_for_task(found: Found, reading: Reading) -> None:
-    reading.needs_task = True
-    remedy = "Name the task, or put this in a folder that is named after the task."
-    reading.refuse(found.member.path or reading.request.name, "Nothing says which task this is for.", remedy)
+        is_optional = found.role in dispensable
+        with reading.file(found.member.path or reading.request.name, optional=is_optional):
+            name = reading.known_id(task_by_content(found, reading))
+            found.task_name = (
+                name or (next(iter(beside)) if len(beside) == 1 else "") or next(iter(given), "")
+            )
+            if not found.task_name:
+                reading.needs_task = reading.needs_task or not is_optional
+                remedy = "Name the task, or put this in a folder that is named after the task."
+                raise Unreadable("Nothing says which task this is for.", remedy)
+            beside.add(found.task_name)
 
 
 def _one_run(recognised: list[Found], layout: Layout, reading: Reading) -> list[Found]:
@@ -130,6 +137,7 @@ def _one_run(recognised: list[Found], layout: Layout, reading: Reading) -> list[
     rivals = {home for folders in homes.values() if len(folders) > 1 for home in folders}
     if not rivals:
         return recognised
+    rivals.update(*(folders for (role, _), folders in homes.items() if role in RESULT_ROLES))
     labels = {rival.removeprefix(layout.top).strip("/") or ".": rival for rival in rivals}
     chosen = labels[reading.choose(labels, reading.request.name, "runs")]
 

@@ -118,11 +118,11 @@ def _check_header(header: _Header) -> None:
 
 def _rows(text: str, header: _Header) -> Iterator[tuple[int, Row]]:
     lines = islice(io.StringIO(text), header.line, None)
-    reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True)
+    reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True, strict=True)
     try:
         for cells in reader:
             line = header.line + reader.line_num
-            if not any(cells) or cells == header.names or cells[0].startswith("#"):
+            if not any(cells) or cells == header.names or _is_remark(cells, header):
                 continue
             if any(cell.strip() for cell in cells[len(header.names) :]):
                 cause = f"Line {line} has {len(cells)} cells, but the header has {len(header.names)}."
@@ -134,6 +134,13 @@ def _rows(text: str, header: _Header) -> Iterator[tuple[int, Row]]:
     except csv.Error as error:
         cause = f"Line {header.line + reader.line_num} is not valid CSV: {error}."
         raise Unreadable(cause, "Look for a quote that is never closed.") from error
+
+
+def _is_remark(cells: list[str], header: _Header) -> bool:
+    """A comment, or a sentence on a line of its own."""
+    if cells[0].startswith("#") and len(cells) != len(header.names):
+        return True
+    return " " in cells[0].strip() and not any(cells[1:]) and "__" not in cells[0]
 
 
 def _is_task_row(row: Row, reading: Reading) -> bool:
@@ -180,8 +187,7 @@ def _read_row(row: Row, task: Task, header: _Header, numbers: Numbers, file: str
             reading.warn(file, cause, "Send per-test results to have them counted.")
         rate = counted.pass_rate
     if rate is None:
-        if given.keys() & {"attempted", "passed"}:
-            reading.warn(file, f"{task.id} has no rate, so it is left out.", "Give its rate, or both counts.")
+        reading.warn(file, f"{task.id} has no rate, so it is left out.", "Give its rate, or both counts.")
         return
     run, manifest = reading.run_of(task), reading.manifest
     run.claim = claim_from_rate(rate)

@@ -26,8 +26,11 @@ def entries(file: BinaryIO, limits: UploadLimits) -> Iterator[tuple[zipfile.ZipI
     """Each entry, with its mode and its time."""
     count, size, position = _find_directory(file)
     limits.check("members", count, "The number of files and folders")
-    end = position + size
+    data_end, end = position, position + size
+    seen = packed_total = 0
     while position < end:
+        seen += 1
+        limits.check("members", seen, "The number of files and folders")  # its count may be false
         file.seek(position)
         fields = _ENTRY.unpack(file.read(_ENTRY.size))
         signature, system, flags, method, time, date, crc, packed, unpacked = fields[:9]
@@ -37,6 +40,9 @@ def entries(file: BinaryIO, limits: UploadLimits) -> Iterator[tuple[zipfile.ZipI
         info = zipfile.ZipInfo(_decode_name(file.read(name_length), flags).replace("\\", "/"))
         places = _widen([unpacked, packed, offset], file.read(extra_length))
         info.file_size, info.compress_size, info.header_offset = places
+        packed_total += info.compress_size
+        if max(packed_total, info.header_offset) > data_end:
+            raise zipfile.BadZipFile("its files overlap or lie outside it")
         info.flag_bits, info.compress_type, info.CRC = flags, method, crc
         position += _ENTRY.size + name_length + extra_length + comment_length
         yield info, _mode(info, attributes >> 16 if system in _UNIX_SYSTEMS else 0), _seconds(date, time)
@@ -69,7 +75,7 @@ def _find_directory(file: BinaryIO) -> tuple[int, int, int]:
     if end >= _LOCATOR_64.size:
         signature, place = _LOCATOR_64.unpack_from(tail, end - _LOCATOR_64.size)
         if signature == b"PK\x06\x07":
-            file.seek(place)
+            file.seek(min(place, length))
             _, count, size, position = _END_64.unpack(file.read(_END_64.size))
     # A stored zip inside a cut-off one ends just like this, but its places do not add up.
     gap = length - len(tail) + end - (position + size)
