@@ -7,19 +7,20 @@ import struct
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol, cast
 
 import zstandard
 
-from evaluation.environment import KIB, MIB
-from evaluation.text import TextError
+from evaluation.environment import KIB, MIB, format_bytes
+from evaluation.text import PastLimit, TextError
 from leaderboard.formats import zips
 from leaderboard.formats.errors import Unreadable
-from leaderboard.formats.signatures import Packing, is_tar, packing_of
+from leaderboard.formats.signatures import Packing, is_tar, packing_of, packing_of_head
 from leaderboard.formats.tree import Member, Tree, is_litter
 
 _HEADER_BYTES = 32 * KIB
@@ -44,7 +45,7 @@ class _Readable(Protocol):
 
 
 def unpack(path: Path, name: str, tree: Tree) -> None:
-    """A compressed file that is no tar, such as `score.json.gz`, becomes the tree's one member."""
+    """A gzip file that is no tar, such as `score.json.gz`, becomes the tree's one member."""
     packing = packing_of(path)
     with _damage_explained(), path.open("rb") as file:
         if packing is Packing.ZIP:
@@ -56,10 +57,38 @@ def unpack(path: Path, name: str, tree: Tree) -> None:
         if is_tar(head):
             _unpack_tar(stream, tree)
             return
+        if packing is not Packing.GZIP:  # only a tar's end marker shows that a zstd stream is whole
+            raise Unreadable("The archive is cut off, or holds no tar.", _SEND_AGAIN)
         tree.count(1, 0)
         source = tree.store(_counted(stream, tree))
-        inner_name = re.sub(r"(?i)\.(gz|zst)$", "", name)
+        inner_name = re.sub(r"(?i)\.gz$", "", name)
         tree.add(Member(inner_name, stat.S_IFREG | 0o644, Path(source).stat().st_size, 0, source))
+
+
+def walk_tar(file: BinaryIO, budget: int) -> Iterator[tuple[tarfile.TarInfo, Callable[[int], bytes]]]:
+    """Each member of a tar, tar.gz or tar.zst, with a function that reads its first bytes, once.
+
+    Nothing is written, and names are as the archive gives them. Raises PastLimit before more than
+    `budget` bytes would be unpacked, and Unreadable if the archive is damaged.
+    """
+    spent = 0
+
+    def charge(size: int) -> None:
+        nonlocal spent
+        spent += size
+        if spent > budget:
+            raise PastLimit(f"The archive unpacks to more than {format_bytes(budget)}.")
+
+    with _damage_explained():
+        packing = packing_of_head(file.read(tarfile.BLOCKSIZE))
+        file.seek(0)
+        for info, tar in _tar_members(_decompress(file, packing), charge):
+            yield info, partial(_first_bytes, tar, info)
+
+
+def _first_bytes(tar: tarfile.TarFile, info: tarfile.TarInfo, size: int) -> bytes:
+    with _damage_explained():
+        return cast(_Readable, tar.extractfile(info)).read(min(size, info.size)) if info.isreg() else b""
 
 
 def check_gzip(path: Path, budget: int) -> int:
@@ -161,21 +190,30 @@ class _TarStream:
 
 
 def _unpack_tar(source: _Readable, tree: Tree) -> None:
+    for info, tar in _tar_members(source, lambda size: tree.count(0, size)):
+        tree.count(1, 0)
+        _add_tar_member(tar, info, tree)
+
+
+def _tar_members(
+    source: _Readable, charge: Callable[[int], None]
+) -> Iterator[tuple[tarfile.TarInfo, tarfile.TarFile]]:
+    """`charge` is told of all bytes before they are unpacked, and raises when there are too many."""
     stream = _TarStream(source)
     with tarfile.TarFile(fileobj=cast(Any, stream), encoding="utf-8") as tar:
         while info := tar.next():
             cast(Any, tar).members.clear()  # `tarfile` keeps every header that it has seen
             if info.size < 0 or len(tar.pax_headers or ()) > _GLOBAL_HEADERS:
                 raise tarfile.ReadError("a header makes no sense")
-            # A header's extensions take room too, and so does data that a header hides.
-            tree.count(1, max(info.size, tar.offset - info.offset - tarfile.BLOCKSIZE))
+            charge(max(info.size, tar.offset - info.offset))  # a sparse file is larger than its data
             stream.header_budget = None
-            _add_tar_member(tar, info, tree)
+            yield info, tar
             stream.header_budget = _HEADER_BYTES
     # `tarfile` takes a damaged header for the end, and would drop the rest without a word.
     if any(stream.last_read):
         raise tarfile.ReadError("a header is damaged")
-    for chunk in _counted(source, tree):  # reaches the checksum
+    while chunk := source.read(MIB):  # reaches the checksum
+        charge(len(chunk))
         if chunk.strip(b"\0"):
             raise tarfile.ReadError("there is more after its end")
 

@@ -65,7 +65,9 @@ def role_by_content(member: Member, reading: Reading) -> Role | None:
     with member.content.open("rb") as file:
         head = next(utf8_chunks(file), b"")
     if not head.lstrip().startswith((b"{", b"[")):
-        return Role.TABLE if looks_like_table(head) else None
+        if looks_like_table(head):
+            return Role.TABLE
+        return Role.TRAJECTORY if looks_like_trajectory(member.content) else None
     first_key = found[1] if (found := _FIRST_KEY.match(head)) else b""
     name = first_key.decode(errors="replace")
     if reading.is_task(name) or _LIKE_A_TASK_ID.search(name):

@@ -39,7 +39,10 @@ def is_tar(head: bytes) -> bool:
 
 
 def packing_of(path: Path) -> Packing | None:
-    head = read_head(path)
+    return packing_of_head(read_head(path))
+
+
+def packing_of_head(head: bytes) -> Packing | None:
     for signature, name in _OTHER_ARCHIVES.items():
         if head.startswith(signature):
             raise Unreadable(f"Archives in {name} form are not read.", "Use zip, tar, tar.gz or tar.zst.")

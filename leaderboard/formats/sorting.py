@@ -80,7 +80,7 @@ def _recognise_the_rest(layout: Layout, named: list[Found], reading: Reading) ->
     paths = {found.member.path for found in named}
     in_folders = {(found.member.folder, found.role) for found in named}
     roles = {found.role for found in named}
-    present = roles if roles.isdisjoint(RESULT_ROLES) else roles.union(RESULT_ROLES)
+    present = set() if roles.isdisjoint(RESULT_ROLES) else roles.union(RESULT_ROLES)
     for member in layout.files:
         if member.path in paths or not member.name.endswith(_TEXT_ENDINGS) or "/_stats/" in f"/{member.path}":
             continue
