@@ -1,3 +1,71 @@
-from django.urls import URLPattern
+from django.urls import include, path
+from drf_spectacular.views import SpectacularAPIView
 
-urlpatterns: list[URLPattern] = []
+from leaderboard.api.views import boards, docs, entries, moderation, teams, uploads
+from leaderboard.moderation import decisions
+
+_suite = [
+    path("board/", boards.SuiteBoard.as_view(), name="api-board"),
+    path("strikes/", moderation.Strikes.as_view(), name="api-strikes"),
+    path("strikes/<int:strike>/undo/", moderation.UndoStrike.as_view(), name="api-undo-strike"),
+]
+
+_entry = [
+    path("", entries.OneEntry.as_view(), name="api-entry"),
+    path("files/", entries.EntryFiles.as_view(), name="api-entry-files"),
+    path("read-again/", entries.ReadAgain.as_view(), name="api-entry-read-again"),
+    path("publish/", entries.Publish.as_view(), name="api-entry-publish"),
+    path("withdraw/", entries.Withdraw.as_view(), name="api-entry-withdraw"),
+    path("history/", entries.History.as_view(), name="api-entry-history"),
+]
+
+_team = [
+    path("", teams.OneTeam.as_view(), name="api-team"),
+    path("quotas/", teams.TeamQuotas.as_view(), name="api-team-quotas"),
+    path("members/", teams.Members.as_view(), name="api-members"),
+    path("members/<int:member>/", teams.OneMember.as_view(), name="api-member"),
+    path("invitations/", teams.Invitations.as_view(), name="api-invitations"),
+    path("invitations/<int:invitation>/", teams.OneInvitation.as_view(), name="api-invitation"),
+    path("tokens/", teams.TeamTokens.as_view(), name="api-team-tokens"),
+    path("tokens/<int:token>/", teams.OneTeamToken.as_view(), name="api-team-token"),
+]
+
+_on_entry, _on_task = moderation.DecideOnEntry.as_view(), moderation.DecideOnTask.as_view()
+_moderation = [
+    path("entries/", moderation.WaitingEntries.as_view(), name="api-waiting-entries"),
+    path("disputes/", moderation.Disputes.as_view(), name="api-disputes"),
+    path("findings/", moderation.OpenFindings.as_view(), name="api-open-findings"),
+    path("findings/<int:finding>/dismiss/", moderation.Dismiss.as_view(), name="api-dismiss"),
+    path("entries/<str:slug>/approve/", moderation.Approve.as_view(), name="api-approve"),
+    *(
+        path(f"entries/<str:slug>/{name}/", _on_entry, {"decide": decide}, name=f"api-{name}")
+        for name, decide in decisions.ON_ENTRY.items()
+    ),
+    *(
+        path(f"entries/<str:slug>/tasks/<str:task>/{name}/", _on_task, {"decide": decide}, name=f"api-{name}")
+        for name, decide in decisions.ON_ATTEMPT.items()
+    ),
+]
+
+_v1 = [
+    path("suites/<str:suite>/", include(_suite)),
+    path("entries/", entries.Entries.as_view(), name="api-entries"),
+    path("entries/<str:slug>/", include(_entry)),
+    path("uploads/", uploads.Uploads.as_view(), name="api-uploads"),
+    path("uploads/<uuid:upload>/", uploads.OneUpload.as_view(), name="api-upload"),
+    path("uploads/<uuid:upload>/parts/<int:offset>/", uploads.UploadPart.as_view(), name="api-upload-part"),
+    path("me/", teams.Me.as_view(), name="api-me"),
+    path("me/tokens/", teams.PersonalTokens.as_view(), name="api-tokens"),
+    path("me/tokens/<int:token>/", teams.OnePersonalToken.as_view(), name="api-token"),
+    path("teams/", teams.Teams.as_view(), name="api-teams"),
+    path("teams/<slug:team>/", include(_team)),
+    path("invitations/<slug:secret>/accept/", teams.AcceptInvitation.as_view(), name="api-accept-invitation"),
+    path("moderation/", include(_moderation)),
+    *(path("", include(f"leaderboard.{app}.api")) for app in ("reruns", "hosted", "trajectories")),
+]
+
+urlpatterns = [
+    path("v1/", include(_v1)),
+    path("schema/", SpectacularAPIView.as_view(), name="api-schema"),
+    path("docs/", docs.docs, name="api-docs"),
+]

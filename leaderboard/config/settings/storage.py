@@ -43,11 +43,11 @@ def _files() -> dict[str, Any]:
 def _cache() -> dict[str, Any]:
     if deployment.cache_url:
         return {
-            "BACKEND": "django.core.cache.backends.redis.RedisCache",
+            "BACKEND": "leaderboard.config.caches.ForgivingRedisCache",
             "LOCATION": deployment.cache_url,
             "OPTIONS": {"socket_connect_timeout": 2, "socket_timeout": 2},
         }
-    return {"BACKEND": "django.core.cache.backends.filebased.FileBasedCache", "LOCATION": DATA_DIR / "cache"}
+    return {"BACKEND": "leaderboard.config.caches.LockedFileCache", "LOCATION": DATA_DIR / "cache"}
 
 
 DATABASES = {"default": _database()}

@@ -1,0 +1,28 @@
+from rest_framework.permissions import SAFE_METHODS, BasePermission
+from rest_framework.request import Request
+
+from leaderboard.teams.access import caller_of
+
+
+class Known(BasePermission):
+    """Signed in, or holding a token."""
+
+    def has_permission(self, request: Request, view: object) -> bool:
+        return caller_of(request).is_known
+
+
+class KnownToWrite(Known):
+    def has_permission(self, request: Request, view: object) -> bool:
+        return request.method in SAFE_METHODS or super().has_permission(request, view)
+
+
+class Staff(BasePermission):
+    message = "Only a moderator can do this."
+
+    def has_permission(self, request: Request, view: object) -> bool:
+        return caller_of(request).is_staff
+
+
+class StaffToWrite(Staff):
+    def has_permission(self, request: Request, view: object) -> bool:
+        return request.method in SAFE_METHODS or super().has_permission(request, view)

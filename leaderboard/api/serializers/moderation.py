@@ -1,0 +1,58 @@
+from rest_framework import serializers
+
+from leaderboard.api.serializers.entries import EntrySummarySerializer
+from leaderboard.api.serializers.fields import ReasonSerializer
+from leaderboard.entries.models import Entry, Finding, Strike
+
+
+def _tests_by_task() -> serializers.DictField:
+    names = serializers.ListField(child=serializers.CharField())
+    return serializers.DictField(child=names, help_text="Each task's id, with its tests' full names.")
+
+
+class QueuedEntrySerializer(EntrySummarySerializer):
+    round = serializers.IntegerField(source="review.round", allow_null=True)
+    disputed_tasks = serializers.IntegerField(source="scorecard.disputed_tasks", allow_null=True)
+
+    class Meta:
+        model = Entry
+        fields = read_only_fields = (*EntrySummarySerializer.Meta.fields, "round", "disputed_tasks")
+
+
+class ApprovalSerializer(ReasonSerializer):
+    round = serializers.IntegerField(
+        required=False, help_text="From the queue. Refuses if the team has sent the entry again since."
+    )
+
+
+class FindingSerializer(serializers.ModelSerializer[Finding]):
+    entry = serializers.CharField(source="attempt.entry.slug")
+    task = serializers.CharField(source="attempt.task.slug")
+
+    class Meta:
+        model = Finding
+        fields = read_only_fields = (
+            *("id", "entry", "task", "source", "rule"),
+            *("step", "command", "evidence", "state", "found_at"),
+        )
+
+
+class NewStrikeSerializer(ReasonSerializer):
+    tests = _tests_by_task()
+
+
+class StrikeSerializer(serializers.ModelSerializer[Strike]):
+    tests = _tests_by_task()
+    test_count = serializers.IntegerField()
+
+    class Meta:
+        model = Strike
+        fields = read_only_fields = (
+            "id",
+            "tests",
+            "test_count",
+            "reason",
+            "made_at",
+            "undone_at",
+            "undo_reason",
+        )

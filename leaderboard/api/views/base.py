@@ -1,0 +1,47 @@
+from collections.abc import Sequence
+from typing import Any
+
+from django.db.models import QuerySet
+from django.shortcuts import get_object_or_404
+from rest_framework.generics import GenericAPIView
+from rest_framework.response import Response
+from rest_framework.serializers import BaseSerializer
+
+from leaderboard.entries.models import Suite, Task
+from leaderboard.entries.text import storable
+from leaderboard.teams.access import Caller, caller_of
+
+AnySerializer = type[BaseSerializer[Any]]
+
+
+class Endpoint(GenericAPIView[Any]):
+    filter_backends = ()
+
+    @property
+    def caller(self) -> Caller:
+        return caller_of(self.request)
+
+    def body(self, serializer: AnySerializer) -> Any:
+        return _validated(serializer(data=self.request.data))
+
+    def query(self, serializer: AnySerializer) -> Any:
+        return _validated(serializer(data=self.request.query_params))
+
+    def paged(
+        self, rows: QuerySet[Any] | Sequence[Any], serializer: AnySerializer, **context: Any
+    ) -> Response:
+        page = self.paginate_queryset(rows)
+        return self.get_paginated_response(serializer(page, many=True, context=context).data)
+
+
+def _validated(serializer: BaseSerializer[Any]) -> Any:
+    serializer.is_valid(raise_exception=True)
+    return serializer.validated_data
+
+
+def find_suite(slug: str) -> Suite:
+    return get_object_or_404(Suite, slug=storable(slug))
+
+
+def find_task(suite: Suite | None, slug: str) -> Task:
+    return get_object_or_404(Task, suite=suite, slug=storable(slug), retired=False)

@@ -1,0 +1,113 @@
+"""The moderators' queue and decisions."""
+
+from django.shortcuts import get_object_or_404
+from drf_spectacular.utils import extend_schema
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from leaderboard.api.permissions import Staff, StaffToWrite
+from leaderboard.api.serializers import moderation as shapes
+from leaderboard.api.serializers.entries import EntrySerializer
+from leaderboard.api.serializers.fields import ReasonSerializer
+from leaderboard.api.views.base import Endpoint, find_suite
+from leaderboard.api.views.entries import shown
+from leaderboard.entries.text import storable
+from leaderboard.moderation import decisions, queue
+from leaderboard.reruns.comparison import may_see_tests
+
+
+@extend_schema(tags=["moderation"])
+class _StaffEndpoint(Endpoint):
+    permission_classes = [Staff]
+
+    def reason(self) -> str:
+        return str(self.body(ReasonSerializer)["reason"])
+
+
+class WaitingEntries(_StaffEndpoint):
+    @extend_schema(summary="Entries that wait for review", responses=shapes.QueuedEntrySerializer(many=True))
+    def get(self, request: Request) -> Response:
+        return self.paged(queue.waiting_entries(), shapes.QueuedEntrySerializer)
+
+
+class Disputes(_StaffEndpoint):
+    @extend_schema(summary="Entries with an open dispute", responses=shapes.QueuedEntrySerializer(many=True))
+    def get(self, request: Request) -> Response:
+        return self.paged(queue.disputed_entries(), shapes.QueuedEntrySerializer)
+
+
+class OpenFindings(_StaffEndpoint):
+    @extend_schema(summary="Findings that wait for a decision", responses=shapes.FindingSerializer(many=True))
+    def get(self, request: Request) -> Response:
+        return self.paged(queue.open_findings(), shapes.FindingSerializer)
+
+
+class Approve(_StaffEndpoint):
+    @extend_schema(
+        summary="Approve and publish", request=shapes.ApprovalSerializer, responses=EntrySerializer
+    )
+    def post(self, request: Request, slug: str) -> Response:
+        entry, given = self.caller.entry(slug), self.body(shapes.ApprovalSerializer)
+        decisions.approve(entry, given["reason"], self.caller.require_staff(), given.get("round"))
+        return shown(entry)
+
+
+class DecideOnEntry(_StaffEndpoint):
+    @extend_schema(summary="Decide on an entry", request=ReasonSerializer, responses=EntrySerializer)
+    def post(self, request: Request, slug: str, decide: decisions.OnEntry) -> Response:
+        """`decline` one in review, `unpublish` a public one, or `settle` its dispute."""
+        entry = self.caller.entry(slug)
+        decide(entry, self.reason(), self.caller.require_staff())
+        return shown(entry)
+
+
+class DecideOnTask(_StaffEndpoint):
+    @extend_schema(
+        summary="Decide on one task of an entry", request=ReasonSerializer, responses=EntrySerializer
+    )
+    def post(self, request: Request, slug: str, task: str, decide: decisions.OnAttempt) -> Response:
+        """`disqualify` makes it score 0 and upholds its findings. `reinstate` undoes that."""
+        entry = self.caller.entry(slug)
+        attempt = get_object_or_404(entry.attempts, task__slug=storable(task))
+        decide(attempt, self.reason(), self.caller.require_staff())
+        return shown(entry)
+
+
+class Dismiss(_StaffEndpoint):
+    @extend_schema(summary="Dismiss a finding", request=ReasonSerializer, responses=shapes.FindingSerializer)
+    def post(self, request: Request, finding: int) -> Response:
+        found = get_object_or_404(queue.findings(), pk=finding)
+        decisions.dismiss(found, self.reason(), self.caller.require_staff())
+        return Response(shapes.FindingSerializer(found).data)
+
+
+class Strikes(_StaffEndpoint):
+    permission_classes = [StaffToWrite]
+
+    @extend_schema(summary="A suite's struck tests", responses=shapes.StrikeSerializer(many=True))
+    def get(self, request: Request, suite: str) -> Response:
+        """Where a suite keeps its tests private, `tests` is empty."""
+        found = find_suite(suite)
+        response = self.paged(found.strikes.all(), shapes.StrikeSerializer)
+        if not may_see_tests(found, self.caller.user):
+            for strike in response.data["results"]:
+                strike["tests"] = {}
+        return response
+
+    @extend_schema(
+        summary="Strike tests, and rescore every entry",
+        request={"application/json": shapes.NewStrikeSerializer},
+        responses={201: shapes.StrikeSerializer},
+    )
+    def post(self, request: Request, suite: str) -> Response:
+        found, given = find_suite(suite), self.body(shapes.NewStrikeSerializer)
+        strike = decisions.strike(found, given["tests"], given["reason"], self.caller.require_staff())
+        return Response(shapes.StrikeSerializer(strike).data, status=201)
+
+
+class UndoStrike(_StaffEndpoint):
+    @extend_schema(summary="Undo a strike", request=ReasonSerializer, responses=shapes.StrikeSerializer)
+    def post(self, request: Request, suite: str, strike: int) -> Response:
+        found = get_object_or_404(find_suite(suite).strikes, pk=strike)
+        decisions.undo_strike(found, self.reason(), self.caller.require_staff())
+        return Response(shapes.StrikeSerializer(found).data)

@@ -1,0 +1,55 @@
+from pathlib import Path
+from typing import Any
+
+from django import forms
+
+from leaderboard.entries import files
+from leaderboard.entries.models import Suite
+from leaderboard.formats.registry import read_struck_tests
+from leaderboard.formats.run import Refusal
+from leaderboard.moderation.decisions import REASON_LENGTH
+
+
+class ReasonForm(forms.Form):
+    reason = forms.CharField(
+        max_length=REASON_LENGTH, widget=forms.Textarea({"rows": 2}), help_text="Shown in the public log."
+    )
+
+
+class DecisionForm(ReasonForm):
+    round = forms.IntegerField(required=False, widget=forms.HiddenInput)
+
+
+class StrikeForm(ReasonForm):
+    suite = forms.ModelChoiceField(Suite.objects.all(), to_field_name="slug", empty_label=None)
+    tests = forms.CharField(
+        required=False,
+        widget=forms.Textarea({"rows": 4, "spellcheck": "false"}),
+        help_text="One a line: the task's id, a space, and the test's full name.",
+    )
+    file = forms.FileField(label="Or a file", required=False, help_text="Shaped like ignored_tests.json.")
+
+    field_order = ["suite", "tests", "file", "reason"]
+
+    def clean_file(self) -> dict[str, list[str]]:
+        if not (sent := self.cleaned_data["file"]):
+            return {}
+        with files.scratch_folder() as scratch:
+            path = Path(scratch) / "tests.json"
+            with path.open("wb") as copy:
+                copy.writelines(sent.chunks())
+            try:
+                return read_struck_tests(path)
+            except Refusal as refusal:
+                causes = [f"{problem.cause} {problem.remedy}" for problem in refusal.problems]
+                raise forms.ValidationError(causes) from refusal
+
+    def clean(self) -> dict[str, Any]:
+        given = self.cleaned_data
+        tests = dict(given.get("file", {}))
+        for line in filter(str.strip, given.get("tests", "").splitlines()):
+            task, *name = line.split(maxsplit=1)
+            tests.setdefault(task, []).append("".join(name).strip())
+        if not tests and not self.errors:
+            self.add_error("tests", "Name at least one test, here or in a file.")
+        return given | {"tests": tests}

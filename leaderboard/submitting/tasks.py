@@ -1,0 +1,8 @@
+from celery import shared_task
+
+
+@shared_task
+def remove_abandoned_uploads() -> None:
+    from leaderboard.submitting.resumable import remove_abandoned
+
+    remove_abandoned()

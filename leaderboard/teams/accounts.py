@@ -1,0 +1,33 @@
+"""Where sign-up and sign-in differ from django-allauth's own."""
+
+from typing import Any
+
+from allauth.account.adapter import DefaultAccountAdapter
+from allauth.account.stages import EmailVerificationStage
+from django.conf import settings
+from django.http import HttpRequest
+
+from leaderboard.teams.addresses import client_address
+from leaderboard.teams.models import Invitation
+
+INVITATION_SEEN = "invitation"
+"""The session's key for an invitation that was opened, which lets a person sign up on a closed site."""
+
+
+class ConfirmEmailStage(EmailVerificationStage):  # type: ignore[misc]
+    def handle(self) -> Any:
+        # An administrator is made on the server itself, perhaps before mail works.
+        return (None, True) if self.login.user.is_superuser else super().handle()
+
+
+class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
+    def is_open_for_signup(self, request: HttpRequest) -> bool:
+        invitation = Invitation.objects.open().filter(pk=request.session.get(INVITATION_SEEN))
+        return settings.CLEANROOM_OPEN_SIGNUP or invitation.exists()
+
+    def get_client_ip(self, request: HttpRequest) -> str:
+        return client_address(request)
+
+    def get_login_stages(self) -> list[str]:
+        ours = {"allauth.account.stages.EmailVerificationStage": f"{__name__}.ConfirmEmailStage"}
+        return [ours.get(stage, stage) for stage in super().get_login_stages()]

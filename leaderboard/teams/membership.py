@@ -1,0 +1,104 @@
+"""Making a team, and changing who is in it. The caller has checked who may."""
+
+import secrets
+
+from django.contrib.auth.models import User
+from django.db import IntegrityError, transaction
+from django.http import Http404
+from django.urls import reverse
+from django.utils.text import slugify
+
+from leaderboard.entries.text import one_line
+from leaderboard.teams import mail, quotas
+from leaderboard.teams.errors import BadRequest, OverQuota, Refused
+from leaderboard.teams.models import Invitation, Membership, Team, digest_of, new_secret
+
+MOST_TEAMS_OWNED = 10
+"""Quotas are for each team, so making more of them must not be a way round."""
+_NAME_LENGTH = 100
+_RESERVED_SLUGS = ("", "new")
+
+
+def create_team(name: str, owner: User | None = None) -> Team:
+    if owner and owner.memberships.filter(role=Membership.Role.OWNER).count() >= MOST_TEAMS_OWNED:
+        raise OverQuota(f"One person can own at most {MOST_TEAMS_OWNED} teams.")
+    slug = slugify(name)[:50].strip("-_")
+    if slug in _RESERVED_SLUGS or Team.objects.filter(slug=slug).exists():
+        slug = f"{slug or 'team'}-{secrets.token_hex(3)}"
+    with transaction.atomic():
+        team = Team(slug=slug)
+        rename_team(team, name)
+        if owner:
+            team.memberships.create(user=owner, role=Membership.Role.OWNER)
+    return team
+
+
+def rename_team(team: Team, name: str) -> None:
+    name = one_line(name)
+    if not 0 < len(name) <= _NAME_LENGTH:
+        raise BadRequest(f"A team needs a name, of up to {_NAME_LENGTH} characters.")
+    was, team.name = team.name, name
+    try:
+        with transaction.atomic():
+            team.save(update_fields=["name"] if team.pk else None)
+    except IntegrityError as error:
+        team.name = was
+        raise Refused("Another team has this name.") from error
+    if was not in ("", name):
+        for entry in team.entries.public().select_related("suite"):
+            entry.log("Team renamed", f"It was {was}.")
+
+
+def invite(team: Team, email: str, role: str, by: User, site: str) -> tuple[Invitation, str]:
+    """Returns the link too, which is mailed and never stored. `site` is the address that it starts with."""
+    secret = new_secret()
+    link = site + reverse("invitation", args=[secret])
+    with transaction.atomic():
+        team.lock()
+        quotas.count_invitation(team)
+        team.invitations.filter(email__iexact=email).delete()
+        invitation = team.invitations.create(email=email, role=role, digest=digest_of(secret), invited_by=by)
+        mail.send([email], f"Join {team.name}", "invitation", {"invitation": invitation, "link": link})
+    return invitation, link
+
+
+def find_invitation(secret: str) -> Invitation:
+    if invitation := Invitation.objects.open().filter(digest=digest_of(secret)).first():
+        return invitation
+    raise Http404("This invitation has been used, withdrawn or has expired.")
+
+
+@transaction.atomic
+def accept_invitation(secret: str, user: User) -> Team:
+    find_invitation(secret).team.lock()
+    invitation = find_invitation(secret)
+    if invitation.team.memberships.filter(user=user).exists():
+        raise Refused("You are already in this team. The invitation is still good for someone else.")
+    invitation.team.memberships.create(user=user, role=invitation.role)
+    invitation.delete()
+    return invitation.team
+
+
+@transaction.atomic
+def set_role(membership: Membership, role: str) -> None:
+    if role != Membership.Role.OWNER:
+        _stand_down(membership)
+    Membership.objects.filter(pk=membership.pk).update(role=role)
+    membership.role = role
+
+
+@transaction.atomic
+def remove_member(membership: Membership) -> None:
+    """The tokens that they made go with them, or they would still be in."""
+    _stand_down(membership)
+    membership.team.tokens.filter(made_by=membership.user).delete()
+    membership.delete()
+
+
+def _stand_down(membership: Membership) -> None:
+    team = membership.team
+    team.lock()
+    owners = list(team.memberships.filter(role=Membership.Role.OWNER))
+    if owners == [membership]:
+        raise Refused("A team needs an owner. Make someone else one first.")
+    team.invitations.filter(invited_by=membership.user).delete()
