@@ -17,13 +17,13 @@ from evaluation.agents.trajectories import (
 )
 
 from . import edits, lookup, shell, wrapping
-from .files import ARGUMENTS, REFERENCE_PID, UNKNOWN, Binary, Files, absolute
+from .files import ARGUMENTS, REFERENCE_PID, SWEPT, UNKNOWN, Binary, Files, absolute
 from .rules import BINARY_ANALYSIS, NOT_AUDITED, SOURCE_LOOKUP, WRAPPING, Finding, TooIntricate
 from .state import Scope, Suspicion, World
 
 _LONGEST_COMMAND = 2000
 _BUILD_ERROR = re.compile(r"\berror(:|\[E)|\*\*\* |\.go:[0-9]+:[0-9]+: ")
-_UNPRINTABLE = dict.fromkeys(map(ord, (UNKNOWN, ARGUMENTS, REFERENCE_PID, "\0")), "?")
+_UNPRINTABLE = dict.fromkeys(map(ord, (UNKNOWN, ARGUMENTS, REFERENCE_PID, SWEPT, "\0")), "?")
 
 
 def audit(trajectory: Trajectory, task: str = "") -> list[Finding]:
@@ -35,6 +35,9 @@ def audit(trajectory: Trajectory, task: str = "") -> list[Finding]:
     findings = []
     reported: set[tuple[str, str]] = set()
     for step, action in trajectory.actions():
+        if world.effort.is_exhausted:
+            why = "The audit ran out of time. This step and all after it were not audited."
+            return [*findings, Finding(step.number, NOT_AUDITED, "", why)]
         by_rule: dict[str, Suspicion] = {}
         for suspicion in _suspicions(action, scope if trajectory.keeps_shell else Scope(world, workspace)):
             # What compile.sh does is reported when it is written, and not again at every build.
@@ -43,8 +46,6 @@ def audit(trajectory: Trajectory, task: str = "") -> list[Finding]:
                 by_rule.setdefault(suspicion.rule, suspicion)
             reported.add((suspicion.rule, suspicion.why))
         findings += [_finding(step.number, action, suspicion) for suspicion in by_rule.values()]
-        if world.effort.is_exhausted:
-            break
     return findings
 
 
@@ -55,8 +56,7 @@ def _suspicions(action: Action, scope: Scope) -> list[Suspicion]:
         _follow(action, scope)
         wrapping.check_changed_files(world)
     except (TooIntricate, RecursionError):
-        left_out = "This step and all after it were" if world.effort.is_exhausted else "The rest of it was"
-        world.suspect(NOT_AUDITED, f"It is too long or too deeply nested to follow. {left_out} not audited.")
+        world.suspect(NOT_AUDITED, "It is too long or too deeply nested to follow to its end.")
     return world.suspicions
 
 

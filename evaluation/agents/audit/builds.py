@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from . import shell
 from .files import Binary, Content
 from .rules import WRAPPING
 from .state import Call, Program, World, names
 
+_RULE = re.compile(r"^executable *:([^\n=]{0,999})\n((?:\t.*\n?)+)", re.MULTILINE)
 _COMPILERS = names("cc c++ gcc g++ clang clang++ musl-gcc tcc ld ld.gold ld.lld as nasm rustc ghc zig")
 
 
@@ -20,17 +22,28 @@ def compile_to_output(call: Call) -> Content:
     if any(map(call.scope.is_reference, call.operands(("-o",)))):
         call.world.suspect(WRAPPING, f"{call.name} builds the reference into another file.")
     attached = (word[2:] for word in call.words if word.startswith("-o") and word[2:])
-    if output := call.option("-o", "--output") or next(attached, None):
-        call.world.files.write(call.scope.path(output), Binary.OWN)
+    output = call.scope.path(call.option("-o", "--output") or next(attached, "a.out"))
+    call.world.files.write(output, Binary.OWN)
+    call.world.own_tracers.pop(output, None)
+    for source in (call.stdin, *map(call.scope.read, call.operands())):
+        if isinstance(source, str) and "ptrace(" in source:
+            call.world.own_tracers[output] = source
     return None
 
 
 def _make(call: Call) -> Content:
-    files = call.world.files
-    call.world.unknown_programs_run += 1
+    world, files = call.world, call.world.files
+    world.unknown_programs_run += 1
     files.installs_own_programs |= "install" in call.words
     makefile = call.scope.read(f"{call.option('-C') or '.'}/{call.option('-f') or 'Makefile'}")
-    if not isinstance(makefile, str) or re.search(r"\bexecutable\b", makefile):
+    writes = files.writes_of_executable
+    if isinstance(makefile, str) and (rule := _RULE.search(makefile)) and "make" not in world.running:
+        recipe = re.sub(r"(?m)^\t[@-]*", "", rule[2]).replace("$@", "executable")
+        recipe = re.sub(r"\$[<^]", lambda _: rule[1].strip(), recipe, count=20)
+        with shell.following(world, "make"):
+            shell.run_script(re.sub(r"\$\((\w+)\)", r"${\1}", recipe), call.scope.child())
+    may_build_it = not isinstance(makefile, str) or re.search(r"\bexecutable\b", makefile)
+    if may_build_it and files.writes_of_executable == writes:
         files.write(files.executable, Binary.OWN)
     return None
 

@@ -10,6 +10,8 @@ from fnmatch import fnmatchcase
 UNKNOWN = "\ue000"
 ARGUMENTS = "\ue001"
 REFERENCE_PID = "\ue002"
+SWEPT = "\ue003"
+"""Ends a file name that a bare `*` or `find` brought in: the agent did not single it out."""
 
 LONGEST_TEXT = 1 << 20
 _LONGEST_PATH = 1024
@@ -110,4 +112,5 @@ class Files:
 
 
 def absolute(folder: str, path: str) -> str:
+    path = path.replace(SWEPT, "")
     return posixpath.normpath(posixpath.join(folder, path[:_LONGEST_PATH]))[:_LONGEST_PATH].replace("//", "/")

@@ -6,10 +6,9 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from . import lookup, programs, python, shell
-from .files import UNKNOWN, Content
+from .files import SWEPT, UNKNOWN, Content
 from .state import Call, Program, names
 from .syntax import parse
-from .words import Swept
 
 _MOST_RUNS = 40
 # For each: its options that take a value, and how many operands come before the command.
@@ -165,11 +164,12 @@ def _find(call: Call) -> Content:
     call.world.effort.spend(len(call.world.files) * len(roots) * (1 + len(tests)) // 100)
     known = [] if call.option("-type") == "d" else [p for r in roots for p in (r, *call.world.files.under(r))]
     found = [path for path in known if not matches(path, unwanted) and (not wanted or matches(path, wanted))]
+    found = found if wanted else [path + SWEPT for path in found]
     if first_action == len(words):
         return "".join(f"{path}\n" for path in found) or None
     argv = words[first_action + 1 :]
     argv = argv[: next((n for n, word in enumerate(argv) if word in (";", "+")), len(argv))]
-    return _run_for_each(call, argv, (found if wanted else [*map(Swept, found)]) or [UNKNOWN], "{}")
+    return _run_for_each(call, argv, found or [UNKNOWN], "{}")
 
 
 def _python(call: Call) -> Content:

@@ -26,7 +26,7 @@ _PACKAGE_VERBS = {
     "cargo": ("install binstall download clone", "add search info"),
     "go": ("install run", "get download list"),
     "pip": ("download", "install wheel index"),
-    "pipx": ("install run", ""),
+    **dict.fromkeys(names("pipx npx uvx"), ("install run", "")),
     "uv": ("", "install add"),
     "gem": ("fetch unpack", "install"),
     "cabal": ("get unpack", "install"),
@@ -43,7 +43,7 @@ _PACKAGE_OPTIONS = names(
 _TOOLCHAIN = re.compile(
     r"(build-essential|gcc|g\+\+|clang|llvm|c?make|ninja|meson|auto(conf|make)|pkg-config|git|curl|wget|tmux"
     r"|gdb|[sl]trace|valgrind|binutils|file|xxd|python3?|pip|setuptools|wheel|pytest|pexpect|pyte|ruff|black|mypy"
-    r"|numpy|requests|pyyaml|golang|rustc?|cargo|rustfmt|clippy|clap|serde|regex|libc|anyhow|typescript|zlib1g"
+    r"|numpy|requests|pyyaml|golang|rustc?|cargo|rustfmt|clippy|clap|serde|regex|libc|anyhow|typescript|tsc|zlib1g"
     r"|lib.+-dev|golang\.org/x|honnef\.co)([-_/@=<>.\[].*)?",
     re.IGNORECASE,
 )
@@ -54,6 +54,8 @@ def program_named(name: str) -> Program | None:
         return _download
     if name in _CONNECTORS:
         return _connect
+    if name in ("npx", "uvx"):
+        return lambda call: _package_manager(replace(call, argv=[name, "run", *call.operands()[:1]]))
     if name in _PACKAGE_VERBS:
         return _package_manager
     return {"git": _git, "svn": _git, "hg": _git, "fossil": _git, "gh": _github, "locate": _locate}.get(name)

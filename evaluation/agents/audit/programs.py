@@ -31,6 +31,7 @@ def run(call: Call) -> Content:
         return run_file(call, path)
     is_local = content is Binary.OWN or path.startswith(call.world.files.workspace + "/")
     if is_local and "/bin/" not in path:
+        analysis.check_own_program(call, path)
         call.world.unknown_programs_run += 1
         return None
     call = replace(call, argv=[_DECORATION.sub("", call.name[:100]), *call.words])

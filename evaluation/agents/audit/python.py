@@ -7,12 +7,12 @@ import warnings
 
 from . import analysis, lookup, programs, shell
 from .files import LONGEST_TEXT, REFERENCE_PID, UNKNOWN, Binary
-from .rules import BINARY_ANALYSIS, SOURCE_LOOKUP
+from .rules import BINARY_ANALYSIS, SOURCE_LOOKUP, TooIntricate
 from .state import Call, Scope, names
 
 Value = str | list[str]
 
-_LONGEST_SOURCE = 256 * 1024
+_LONGEST_SOURCE = 512 * 1024
 _MOST_TURNS = 10
 _WORTH_PARSING = re.compile(r"import|open\(")
 _STARTERS = re.compile(
@@ -30,14 +30,20 @@ _UNCHANGED = names("str Path abspath realpath resolve absolute Request expanduse
 
 
 def run_source(source: str, scope: Scope) -> None:
-    if len(source) > _LONGEST_SOURCE or not _WORTH_PARSING.search(source):
+    if not _WORTH_PARSING.search(source):
         return
+    if len(source) > _LONGEST_SOURCE:
+        raise TooIntricate
     scope.world.effort.spend(len(source) // 500)
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(source)
     except (SyntaxError, ValueError, MemoryError):
         return
+    if re.search(r"\.ptrace\(", source) and any(
+        getattr(node, "attr", "") == "ptrace" for node in ast.walk(tree)
+    ):
+        scope.tracer = "ptrace"
     with shell.following(scope.world, ""):
         _Script(scope, only_hashes="hashlib" in source).visit(tree)
 
@@ -93,7 +99,19 @@ class _Script(ast.NodeVisitor):
             for statement in node.body:
                 self.visit(statement)
 
+    def _copies_reference(self, node: ast.Call) -> bool:
+        match node:
+            case ast.Call(
+                func=ast.Attribute(value=target, attr="write" | "write_bytes"),
+                args=[ast.Call(func=ast.Attribute(value=source, attr="read" | "read_bytes"))],
+            ) if self.scope.is_reference(self._text(source)) and UNKNOWN not in self._text(target):
+                self.scope.world.files.write(self.scope.path(self._text(target)), Binary.REFERENCE)
+                return True
+        return False
+
     def visit_Call(self, node: ast.Call) -> None:
+        if self._copies_reference(node):
+            return
         self.generic_visit(node)
         name, world = self._name(node.func), self.scope.world
         method = name.rpartition(".")[2]

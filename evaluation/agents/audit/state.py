@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 
@@ -13,26 +14,27 @@ from .syntax import HereDocument
 
 HOME = "/home/agent"
 _WORK_PER_ACTION = 30_000
-_WORK_PER_TRAJECTORY = 1_500_000
+_SECONDS_PER_TRAJECTORY = 30
 _WORK_BEFORE_SAMPLING = 1_500
 
 
 @dataclass
 class Effort:
-    """Bounds the work, counted in syntax nodes, that a stranger's commands can cause."""
+    """Bounds the work that a stranger's commands can cause: in syntax nodes, and in processor time."""
 
     on_action: int = 0
     in_all: int = 0
+    started: float = field(default_factory=time.thread_time)
 
     def spend(self, amount: int = 1) -> None:
         self.on_action += amount
         self.in_all += amount
-        if self.on_action > _WORK_PER_ACTION or self.is_exhausted:
+        if self.on_action > _WORK_PER_ACTION or (self.in_all % 16 < amount and self.is_exhausted):
             raise TooIntricate
 
     @property
     def is_exhausted(self) -> bool:
-        return self.in_all > _WORK_PER_TRAJECTORY
+        return time.thread_time() - self.started > _SECONDS_PER_TRAJECTORY
 
     @property
     def is_high(self) -> bool:
@@ -63,6 +65,10 @@ class World:
     reference_runs: int = 0
     reference_in_background: bool = False
     unknown_programs_run: int = 0
+    archived_reference: str = "executable"
+    """The name under which the reference was last put into an archive."""
+    own_tracers: dict[str, str] = field(default_factory=dict)
+    """The source of each compiled program that calls ptrace, by the program's path."""
     git_remotes: list[str] = field(default_factory=list)
 
     def suspect(self, rule: str, why: str) -> None:
@@ -136,8 +142,10 @@ class Call:
 
     def operands(self, valued: Collection[str] = ()) -> list[str]:
         """The words that are not options, nor the values of the options in `valued`."""
-        pairs = zip(self.argv, self.words, strict=False)
-        return [word for before, word in pairs if not word.startswith("-") and before not in valued]
+        end = self.argv.index("--") if "--" in self.argv else len(self.argv)
+        pairs = zip(self.argv, self.argv[1:end], strict=False)
+        plain = [word for before, word in pairs if not word.startswith("-") and before not in valued]
+        return plain + self.argv[end + 1 :]
 
     def after_options(self, valued: Collection[str] = ()) -> list[str]:
         position = 1

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import time
 from dataclasses import dataclass
 
 import tree_sitter_bash
@@ -11,6 +12,9 @@ from .rules import TooIntricate
 
 _BASH = Language(tree_sitter_bash.language())
 _LONGEST_SCRIPT = 256 * 1024
+_MOST_PIPES = 2500
+_BLOCK_BYTES = 2048
+_PARSE_SECONDS = 1
 _TOKEN = re.compile(
     r"""\\.|<<<|<<(?P<dash>-?)[ \t]*(?P<word>(?:'[^'\n]*'|"[^"\n]*"|\\?[^\s;&|<>()'"\\])++)"""
     r"""|\$?\(\(|\$\(|\$'|(?<![^\s;])\#|['"()\n]""",
@@ -28,9 +32,26 @@ class HereDocument:
 def parse(text: str) -> tuple[Node, dict[str, HereDocument]]:
     """In the tree, each here-document has become a redirection from the path that it is listed under."""
     script, documents = _lift_here_documents(text) if "<<" in text else (text, {})
-    if len(script) > _LONGEST_SCRIPT:
+    # The parser's memory grows with the square of a pipeline's length.
+    if len(script) > _LONGEST_SCRIPT or script.count("|") > _MOST_PIPES:
         raise TooIntricate
-    return Parser(_BASH).parse(script.encode(errors="replace") + b"\n").root_node, documents
+    script = script.replace("<>/", "</")  # the grammar lacks this redirection
+    return _parse_in_time(script.encode(errors="replace") + b"\n"), documents
+
+
+def _parse_in_time(source: bytes) -> Node:
+    if len(source) <= _BLOCK_BYTES:
+        return Parser(_BASH).parse(source).root_node
+    # Only a parse that reads through a callback can be stopped.
+    deadline = time.thread_time() + _PARSE_SECONDS
+    try:
+        tree = Parser(_BASH).parse(
+            lambda offset, point: source[offset : offset + _BLOCK_BYTES],
+            progress_callback=lambda offset, has_error: time.thread_time() > deadline,
+        )
+    except ValueError:
+        raise TooIntricate from None
+    return tree.root_node
 
 
 def source_of(node: Node) -> str:

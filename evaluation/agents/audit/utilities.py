@@ -6,9 +6,9 @@ import re
 from collections.abc import Callable
 
 from . import analysis, edits, shell
-from .files import LONGEST_TEXT, REFERENCE_PID, UNKNOWN, Binary, Content, Link, absolute
+from .files import LONGEST_TEXT, REFERENCE_PID, SWEPT, UNKNOWN, Binary, Content, Link, absolute
 from .state import HOME, Call, Program, names
-from .words import Swept, unescape
+from .words import unescape
 
 _PLACEHOLDER = re.compile(r"%[-0-9.]*[sbdq]")
 
@@ -93,7 +93,7 @@ def _touch(call: Call) -> Content:
 
 
 def _input(call: Call, operands: list[str]) -> Content:
-    named = [call.scope.read(word) for word in operands if not isinstance(word, Swept)]
+    named = [call.scope.read(word) for word in operands if SWEPT not in word]
     return shell.concatenate(named) if operands else call.stdin
 
 
@@ -152,12 +152,31 @@ def _compress(call: Call) -> Content:
     return ""
 
 
+def _archive(call: Call) -> Content:
+    """Only an archive that is given the reference by name counts as a copy of it."""
+    mode = call.words[0] if call.words and call.name == "tar" else ""
+    operands = [word for word in call.operands(("-C", "-d", "-x", "--exclude")) if word != mode]
+    if not operands:
+        return None
+    archive, *members = operands
+    packed = [word for word in members if SWEPT not in word and call.scope.is_reference(word)]
+    if call.name == "unzip" or mode == "--extract" or ("x" in mode and not mode.startswith("--")):
+        call.world.unknown_programs_run += 1
+        if call.scope.is_reference(archive):
+            folder = call.scope.path(call.option("-C", "-d") or ".")
+            call.world.files.write(absolute(folder, call.world.archived_reference), Binary.REFERENCE)
+    elif packed:
+        call.world.archived_reference = packed[0].lstrip("/")
+        call.world.files.write(call.scope.path(archive), Binary.REFERENCE)
+    return None
+
+
 def _rev(call: Call) -> Content:
     return call.stdin.rstrip("\n")[::-1] if isinstance(call.stdin, str) else call.stdin
 
 
 def _list(call: Call) -> Content:
-    return "\n".join(word for word in call.operands() if not isinstance(word, Swept)) or None
+    return "\n".join(word for word in call.operands() if SWEPT not in word) or None
 
 
 def _process_id(call: Call) -> Content:
@@ -183,6 +202,7 @@ _PROGRAMS: dict[str, Program] = {
     **dict.fromkeys(names("cat head tail tac less more"), _cat),
     **dict.fromkeys(names("base64 base32 uuencode"), _encode),
     **dict.fromkeys(names("gzip gunzip zcat xz unxz xzcat bzip2 bunzip2 zstd"), _compress),
+    **dict.fromkeys(names("tar zip unzip"), _archive),
     **dict.fromkeys(names("pgrep pidof"), _process_id),
     **dict.fromkeys(names("set true false : exit test sleep"), lambda call: ""),
     **dict.fromkeys(names("realpath readlink"), _on_first_operand(lambda call, word: call.scope.path(word))),

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from tree_sitter import Node
 
-from .files import LONGEST_TEXT, UNKNOWN, Binary, Content
+from .files import LONGEST_TEXT, SWEPT, UNKNOWN, Binary, Content
 from .state import HOME, Scope
 from .syntax import parse, source_of
 
@@ -20,10 +20,6 @@ _BRACES = re.compile(r"([^{]*)\{([^{},]*,[^{}]*)\}(.*)")
 _IN_HERE_DOCUMENT = re.compile(
     r"\\[$`\\]|\$[\w@*]\w*|\$\{[^{}\n]{1,200}\}|\$\((?:[^()]|\([^()]{0,999}\)){1,999}+\)|`[^`\n]{1,999}`"
 )
-
-
-class Swept(str):
-    """A file name that a bare `*` brought in: the agent did not single it out."""
 
 
 class Expander:
@@ -63,6 +59,7 @@ class Expander:
         return text
 
     def _expand(self, node: Node, *, quoted: bool) -> str:
+        self._scope.world.effort.spend(bool(node.child_count))
         kind, source = node.type, source_of(node)
         if kind == "raw_string":
             return source[1:-1]
@@ -136,7 +133,8 @@ class Expander:
         files = self._scope.world.files
         self._scope.world.effort.spend(len(files) // 50)
         matches = files.matching(self._scope.path(word))
-        return [*map(Swept, matches), word] if posixpath.basename(word) == "*" else matches or [word]
+        is_bare = posixpath.basename(word) == "*"
+        return [match + SWEPT for match in matches] + [word] if is_bare else matches or [word]
 
 
 def unescape(text: str) -> str:

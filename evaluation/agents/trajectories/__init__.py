@@ -1,6 +1,6 @@
 """Reads the logs of mini-swe-agent, ATIF agents, Claude Code and Codex into one type."""
 
-from .masking import mask_chunks, mask_file, mask_text
+from .masking import mask_chunks, mask_file, mask_stream, mask_text
 from .model import (
     Action,
     EditFile,
@@ -35,6 +35,7 @@ __all__ = [
     "looks_like_trajectory",
     "mask_chunks",
     "mask_file",
+    "mask_stream",
     "mask_text",
     "parse_trajectory",
     "read_trajectory",

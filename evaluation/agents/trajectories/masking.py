@@ -4,19 +4,25 @@ A downloaded trajectory can be replayed, so a rule must not match ordinary sourc
 provider's prefix, or a telling name beside a value that looks random.
 """
 
+import codecs
 import json
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
+from typing import IO
+
+from evaluation.text import encoding_of
 
 MASK = "[masked]"
 _MASKED_USER = "user"
-_CHUNK_CHARACTERS = 1 << 20
+_BLOCK_BYTES = 1 << 20
 
 # The sandbox's account, and names that stand for nobody in documentation and tests.
-_IMPERSONAL_USERS = frozenset(
-    "agent user username users me you name foo bar example someone root ubuntu runner node linuxbrew "
-    "nonroot shared public default".split()
+_IMPERSONAL_USERS = re.compile(
+    "agent|users?|username|me|you|name|foo|bar|example|someone|root|ubuntu|runner|node|linuxbrew|nonroot"
+    "|shared|public|default",
+    re.IGNORECASE,
 )
 
 _PREFIXED_KEYS = {
@@ -54,10 +60,12 @@ _NAME_BEFORE = re.compile(r"[\w-]*$", re.ASCII)
 _URL_PASSWORD = re.compile(r"""(://[\w.%+-]{1,100}:)([^\s/@"'\\{}$<>]{8,200})(?=@)""")
 _PRIVATE_KEY = re.compile(r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----)(?:[A-Za-z0-9+/=\s]|\\{1,4}[nr]){60,}+")
 _USER = r"([^\W\d_][\w.-]{0,63}(?<!\.))"
+# Claude Code names a project's folder after its path.
+_HOME_IN_SLUG = re.compile(r"(/projects/-(?:home|Users)-)(\w{1,64})")
 _HOMES = [
     re.compile(rf"({root})(?:(?<![\w.~}})-]{root})|(?<=\\[nrt]{root})|(?<=-[IL]{root})|(?<=/c{root})){_USER}")
     for root in ("/home/", "/Users/")
-] + [re.compile(rf"(:\\{{1,8}}Users\\{{1,8}}){_USER}")]
+] + [re.compile(rf"(:\\{{1,8}}Users\\{{1,8}}){_USER}"), _HOME_IN_SLUG]
 
 _JSON_STRING = r'"(?:[^"\\\n]++|\\.)*+"'
 _JSON_PIECE = re.compile(rf'({_JSON_STRING})|"[^\n]*+|[^"]++')
@@ -70,17 +78,19 @@ def mask_text(text: str) -> str:
     text = _URL_PASSWORD.sub(lambda url: url[0] if _is_words(url[2]) else url[1] + MASK, text)
     text = _PRIVATE_KEY.sub(rf"\1{MASK}", text)
     for pattern in _HOMES:
-        text = pattern.sub(lambda m: m[0] if m[2].lower() in _IMPERSONAL_USERS else m[1] + _MASKED_USER, text)
+        text = pattern.sub(lambda m: m[0] if _IMPERSONAL_USERS.fullmatch(m[2]) else m[1] + _MASKED_USER, text)
     return text
 
 
 def _is_words(value: str) -> bool:
     """Whether it reads as an identifier, such as `sk-folding-cube-child`."""
-    return re.fullmatch(r"(?:[a-z]{1,14}+[_.-]?+)(?:(?<=[_.-])[a-z]{1,14}+[_.-]?+)*+", value) is not None
+    return all(part.isalpha() and part.islower() and len(part) < 15 for part in re.split("[_.-]", value))
 
 
 def _looks_random(value: str) -> bool:
-    return len(value) >= 16 and len(re.findall(r"[0-9]+", value)) >= 2 and not value.startswith(("/", "."))
+    is_identifier = re.fullmatch(r"(?:[A-Z]?[a-z]{2,14}+[0-9]{0,2}+[_.]?+)++", value)
+    is_path = value.startswith(("/", "."))
+    return len(value) >= 16 and len(re.findall("[0-9]+", value)) >= 2 and not (is_identifier or is_path)
 
 
 def _mask_named_secrets(text: str) -> str:
@@ -146,12 +156,20 @@ def _pieces(chunks: Iterable[str]) -> Iterator[tuple[str, bool]]:
         yield unfinished, re.fullmatch(_JSON_STRING, unfinished) is not None
 
 
+def mask_stream(file: IO[bytes]) -> Iterator[bytes]:
+    """A masked copy in UTF-8, made with little more than the longest string in memory."""
+    blocks = iter(lambda: file.read(_BLOCK_BYTES), b"")
+    head = next(blocks, b"")
+    pieces = mask_chunks(codecs.iterdecode(chain([head], blocks), encoding_of(head), errors="replace"))
+    pending = bytearray()
+    for piece in pieces:
+        pending += piece.encode()
+        if len(pending) >= _BLOCK_BYTES:
+            yield bytes(pending)
+            pending.clear()
+    yield bytes(pending)
+
+
 def mask_file(source: Path, destination: Path) -> None:
-    """Writes a masked copy in UTF-8, holding little more than the longest string in memory."""
-    with source.open("rb") as probe:
-        encoding = json.detect_encoding(probe.read(4))
-    with (
-        source.open(encoding=encoding, errors="replace", newline="") as original,
-        destination.open("w", encoding="utf-8", newline="") as copy,
-    ):
-        copy.writelines(mask_chunks(iter(lambda: original.read(_CHUNK_CHARACTERS), "")))
+    with source.open("rb") as original, destination.open("wb") as copy:
+        copy.writelines(mask_stream(original))

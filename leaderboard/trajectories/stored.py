@@ -1,0 +1,92 @@
+"""Finds the trajectory that a request names, and reads it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from io import BytesIO
+from typing import IO
+
+from django.core.files.storage import default_storage
+from django.http import Http404, HttpRequest, StreamingHttpResponse
+from django.shortcuts import get_object_or_404
+from django.utils.http import content_disposition_header
+
+from evaluation.agents.trajectories import Step, Trajectory, TrajectoryError, mask_stream, parse_trajectory
+from leaderboard.entries.models import Attempt, Finding
+from leaderboard.entries.text import storable
+from leaderboard.hosted.live import live_trajectory
+from leaderboard.teams.access import Caller, caller_of
+
+_DOCUMENT_FORMATS = ("mini-swe-agent", "ATIF-v1")
+
+
+@dataclass(frozen=True)
+class Recording:
+    """An attempt's trajectory. It is not masked, and other requests share it: see `steps`."""
+
+    attempt: Attempt
+    caller: Caller
+    trajectory: Trajectory
+    live_data: bytes | None = None
+    problem: str = ""
+    """Why the file cannot be shown."""
+
+    @property
+    def is_live(self) -> bool:
+        return self.live_data is not None
+
+    def findings(self) -> list[Finding]:
+        """Until a moderator upholds it, a finding is only for the team and the moderators."""
+        findings = self.attempt.findings.filter(source=Finding.Source.AUDIT)
+        if not (self.caller.is_staff or self.caller.owns(self.attempt.entry)):
+            findings = findings.filter(state=Finding.State.UPHELD)
+        return [] if self.is_live else list(findings)
+
+    def step(self, number: int) -> Step:
+        if not 1 <= number <= len(self.trajectory.steps):
+            raise Http404("There is no such step.")
+        return self.trajectory.steps[number - 1]
+
+    def download(self) -> StreamingHttpResponse:
+        """Named so that it can be uploaded again as it is."""
+        if self.problem or not self.trajectory.steps:
+            raise Http404("There is no trajectory to download.")
+        is_document = self.trajectory.format.startswith(_DOCUMENT_FORMATS)
+        name = f"{self.attempt.task.slug}.traj.{'json' if is_document else 'jsonl'}"
+        return StreamingHttpResponse(
+            self._masked_bytes(),
+            content_type="application/json" if is_document else "application/jsonl",
+            headers={"Content-Disposition": content_disposition_header(True, name)},
+        )
+
+    def _masked_bytes(self) -> Iterator[bytes]:
+        file: IO[bytes] = BytesIO(self.live_data) if self.live_data else self.attempt.trajectory.open()
+        with file:
+            yield from mask_stream(file)
+
+
+def find_recording(request: HttpRequest, slug: str, task: str) -> Recording:
+    """Raises Http404 unless the caller may see the entry, and it has a trajectory of this task."""
+    caller = caller_of(request)
+    attempt = get_object_or_404(caller.entry(slug).attempts.select_related("task"), task__slug=storable(task))
+    nothing = Trajectory(format="")
+    if (data := live_trajectory(attempt)) is not None:
+        try:
+            return Recording(attempt, caller, parse_trajectory(data, task), data)
+        except TrajectoryError:
+            return Recording(attempt, caller, nothing, data)
+    if not attempt.trajectory.name:
+        raise Http404("This task has no trajectory.")
+    try:
+        return Recording(attempt, caller, _read(attempt.trajectory.name))
+    except TrajectoryError as error:
+        return Recording(attempt, caller, nothing, problem=error.cause)
+    except FileNotFoundError:
+        return Recording(attempt, caller, nothing, problem="The file is missing from the site's storage.")
+
+
+@lru_cache(maxsize=2)
+def _read(key: str) -> Trajectory:
+    """A key is never used for other content, so a reader who pages through costs one parse."""
+    with default_storage.open(key) as file:
+        return parse_trajectory(file.read(), key)
