@@ -101,19 +101,25 @@ def _retry(held: JobQuerySet, job: Job, reason: str) -> None:
         _fail(held, job, reason=f"{reason} The server gave up after {tries} tries.", tries=tries)
 
 
-def _requeue(held: JobQuerySet, pause: timedelta, **changes: object) -> None:
-    held.update(state=Job.State.QUEUED, not_before=timezone.now() + pause, started_at=None, **changes)
+def _requeue(held: JobQuerySet, pause: timedelta, reason: str = "", **changes: object) -> None:
+    due = timezone.now() + pause
+    held.update(state=Job.State.QUEUED, not_before=due, started_at=None, reason=_storable(reason), **changes)
 
 
 @transaction.atomic
-def _fail(held: JobQuerySet, job: Job, **changes: object) -> None:
-    if _end(held, job, Job.State.FAILED, **changes):
+def _fail(held: JobQuerySet, job: Job, reason: str, **changes: object) -> None:
+    if _end(held, job, Job.State.FAILED, reason, **changes):
         signals.jobs_ended.send(Job, jobs=[job])
 
 
-def _end(held: JobQuerySet, job: Job, state: Job.State, *, reason: object = "", **changes: object) -> bool:
+def _end(held: JobQuerySet, job: Job, state: Job.State, reason: str, **changes: object) -> bool:
     signals.jobs_ending.send(Job, suites={job.suite})
-    if not held.update(state=state, ended_at=timezone.now(), reason=reason, **changes):
+    if not held.update(state=state, ended_at=timezone.now(), reason=_storable(reason), **changes):
         return False
     job.refresh_from_db()
     return True
+
+
+def _storable(reason: str) -> str:
+    """It may quote a stranger's file."""
+    return reason[:2000].encode(errors="replace").decode().replace("\0", "\ufffd")
