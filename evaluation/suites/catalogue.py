@@ -1,6 +1,7 @@
 """Reads a suite folder: `suite.yaml`, `tasks/<id>/{task.yaml,tests.json}` and `blobs/`."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -76,7 +77,7 @@ class Task:
         except (OSError, msgspec.DecodeError) as error:
             raise SuiteError(f"{path}: {error}") from error
         branches: dict[str, list[str]] = {}
-        active: dict[str, str] = {}
+        active: list[str] = []
         ignored: dict[str, str] = {}
         for branch, details in listed.branches.items():
             if not _PLAIN_NAME.fullmatch(branch):
@@ -89,10 +90,19 @@ class Task:
             for test in details.ignored_tests or ():
                 reasons = [r if isinstance(r, str) else r.id for r in test.reasons or ()]
                 ignored[f"{branch}/{test.name}"] = ", ".join(reasons)
-            active.update((canonical_test_name(name), name) for name in names if name not in ignored)
+            active += _distinct([name for name in names if name not in ignored], f"{branch}/eval.")
         if not active:
             raise SuiteError(f"{path}: the task has no active test.")
-        return Tests(branches, sorted(active.values()), ignored)
+        return Tests(branches, sorted(active), ignored)
+
+
+def _distinct(names: list[str], prefix: str) -> Iterable[str]:
+    """One spelling of each test. Most branches spell all names alike, and then no two can collide."""
+    ordered = sorted(names)
+    all_prefixed = bool(ordered) and ordered[0].startswith(prefix) and ordered[-1].startswith(prefix)
+    if all_prefixed or prefix not in "".join(names):
+        return dict.fromkeys(ordered)
+    return {canonical_test_name(name): name for name in ordered}.values()
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,8 @@ from leaderboard.teams.models import Team
 _FORMAT = 1
 _MANIFEST = "backup.json"
 _ROWS_A_BATCH = 500
+# Secrets that must not outlive their use, and the state of processes that will be gone.
+_LEFT_OUT = {"hosted.ModelKey", "sessions.Session", "jobs.Worker", "jobs.Shortage"}
 
 
 class BackupError(Exception):
@@ -82,7 +84,7 @@ def _write_tables(archive: zipfile.ZipFile) -> None:
     with _snapshot():
         migrations = MigrationExecutor(connection).loader.graph.leaf_nodes()
         for model in apps.get_models(include_auto_created=True):
-            if model._meta.proxy:
+            if model._meta.proxy or model._meta.label in _LEFT_OUT:
                 continue
             table = model._meta.db_table
             columns[table] = [field.attname for field in model._meta.concrete_fields]

@@ -61,3 +61,8 @@ def test_a_broken_suite_names_the_file(tmp_path, file, content):
     (tmp_path / file).write_text(content)
     with pytest.raises(SuiteError, match=file):
         read_suite(tmp_path).tasks[ALPHA].read_tests()
+
+
+def test_a_test_listed_twice_or_in_both_spellings_counts_once(tmp_path):
+    suite = write_suite(tmp_path, tests=["a/eval.t", "a/eval.t", "b/eval.t", "b/t", "c/t", "c/t"])
+    assert suite.tasks[ALPHA].read_tests().active == ["a/eval.t", "b/t", "c/t"]
