@@ -10,6 +10,7 @@ pytest_plugins = [
     "tests.support.entries",
     "tests.support.services",
     "tests.support.site",
+    "tests.support.teams",
 ]
 
 
