@@ -15,7 +15,7 @@ from evaluation.jobs.database import UNREACHABLE, reconnect
 from evaluation.jobs.fairness import next_job
 from evaluation.jobs.models import Worker
 from evaluation.jobs.settings import queue_settings
-from evaluation.jobs.worker import SandboxWorker
+from evaluation.jobs.worker import SandboxWorker, in_public
 from evaluation.sandbox.docker import Sandbox
 from evaluation.sandbox.errors import SandboxUnavailable
 
@@ -69,11 +69,11 @@ class Caretaker:
                 self._sweep()
             shortages.review(worker.name)
         except SandboxUnavailable as error:
-            problem = str(error)
+            problem, logged = in_public(error), f"Jobs wait. {error}"
         else:
-            problem = ""
+            problem, logged = "", "The sandbox worker is taking jobs."
         if problem != before:
-            logger.info(problem or "The sandbox is ready for jobs.")
+            logger.info(logged)
             worker.problem = problem
             worker.announce()
 

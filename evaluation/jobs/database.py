@@ -1,9 +1,10 @@
-"""Lets a worker outlast a restart of the database."""
+"""Keeps a job's result from being lost to a restart of the database, or to text that it refuses."""
 
 import logging
+import re
 import time
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from django.db import InterfaceError, OperationalError, connection
 
@@ -13,6 +14,16 @@ Value = TypeVar("Value")
 
 UNREACHABLE = (OperationalError, InterfaceError)
 _PATIENCE_SECONDS = 300
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+def storable(value: Any) -> Any:
+    """A JSON value without NUL and lone surrogates, which a solution's file names and output can hold."""
+    if isinstance(value, dict):
+        return {key: storable(part) for key, part in value.items()}
+    if isinstance(value, list):
+        return [storable(part) for part in value]
+    return _UNSTORABLE.sub("\ufffd", value) if isinstance(value, str) else value
 
 
 def reconnect() -> None:

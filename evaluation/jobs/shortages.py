@@ -36,13 +36,12 @@ def confirm(worker: str, job: Job) -> bool:
 
 def review(worker: str) -> None:
     """Forget each shortage that is over. Raises EngineUnavailable."""
-    shortages = list(Shortage.objects.filter(worker=worker))
+    shortages = list(Shortage.objects.filter(worker=worker).order_by("found_at"))
     images = _images() if shortages else {}
-    for shortage in shortages:
-        changed = _stamp(shortage, images) != shortage.stamp
-        if (changed or shortage.found_at < timezone.now() - _LOOK_AGAIN_AFTER) and not _look(
-            shortage, images
-        ):
+    for number, shortage in enumerate(shortages):
+        # Only the oldest, so that 200 routine looks never delay a task that has just arrived.
+        overdue = number == 0 and shortage.found_at < timezone.now() - _LOOK_AGAIN_AFTER
+        if (overdue or _stamp(shortage, images) != shortage.stamp) and not _look(shortage, images):
             shortage.delete()
 
 

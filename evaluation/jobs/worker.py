@@ -22,6 +22,11 @@ logger = logging.getLogger(__name__)
 _FULL_DISK_PAUSE_SECONDS = 60
 
 
+def in_public(error: SandboxUnavailable) -> str:
+    """What follows a colon is the engine's own message, which may name the host's paths."""
+    return str(error).partition(": ")[0].rstrip(".") + "."
+
+
 class SandboxWorker:
     """Shared by the process's threads: one for each slot, and the caretaker's."""
 
@@ -77,7 +82,7 @@ class SandboxWorker:
         elif isinstance(error, SandboxUnavailable):
             logger.warning("%s will be tried again: %s", job, error)
             self._pause(error)
-            claims.retry(job, str(error))
+            claims.retry(job, in_public(error))
         else:
             logger.error("%s met an error.", job, exc_info=error)
             claims.retry(job, "The server met an error of its own, which is in its log.")
@@ -91,5 +96,5 @@ class SandboxWorker:
         """Until the caretaker finds the engine well again."""
         if isinstance(error, HostFull):
             self.paused_until = time.monotonic() + _FULL_DISK_PAUSE_SECONDS
-        self.problem = str(error)
+        self.problem = in_public(error)
         self.announce()

@@ -22,7 +22,7 @@ def cancel(caller: Caller, slug: str, tasks: Collection[str]) -> int:
     entry = _managed_entry(caller, slug, tasks)
     who = "The team" if caller.owns(entry) else "Staff"
     with transaction.atomic():
-        if cancelled := jobs.cancel_jobs(entry, f"{who} cancelled it.", tasks):
+        if cancelled := jobs.cancel_jobs(entry, f"{who} cancelled it.", tasks, reruns=caller.is_staff):
             entry.log(f"{who} cancelled {cancelled} job{pluralize(cancelled)}", by=caller.person)
     return cancelled
 

@@ -34,10 +34,6 @@ from leaderboard.teams.access import caller_of
 _TAGS = ["jobs"]
 
 
-def _action(summary: str, request: type[Serializer[Any]]) -> Any:
-    return extend_schema(summary=summary, tags=_TAGS, request=request, responses=JobCountSerializer)
-
-
 def _given(serializer: type[Serializer[Any]], request: Request) -> dict[str, Any]:
     parsed = serializer(data=request.data)
     parsed.is_valid(raise_exception=True)
@@ -54,7 +50,9 @@ def entry_jobs(request: Request, slug: str) -> Response:
     )
 
 
-@_action("Cancel an entry's jobs", JobChoiceSerializer)
+@extend_schema(
+    summary="Cancel an entry's jobs", tags=_TAGS, request=JobChoiceSerializer, responses=JobCountSerializer
+)
 @api_view(["POST"])
 def cancel(request: Request, slug: str) -> Response:
     return Response(
@@ -62,7 +60,12 @@ def cancel(request: Request, slug: str) -> Response:
     )
 
 
-@_action("Queue again the jobs that were cancelled or given up", JobChoiceSerializer)
+@extend_schema(
+    summary="Queue again the jobs that were cancelled or given up",
+    tags=_TAGS,
+    request=JobChoiceSerializer,
+    responses=JobCountSerializer,
+)
 @api_view(["POST"])
 def resume(request: Request, slug: str) -> Response:
     return Response(
@@ -70,7 +73,12 @@ def resume(request: Request, slug: str) -> Response:
     )
 
 
-@_action("Test an entry's solutions again (staff)", RerunSerializer)
+@extend_schema(
+    summary="Test an entry's solutions again (staff)",
+    tags=_TAGS,
+    request=RerunSerializer,
+    responses=JobCountSerializer,
+)
 @api_view(["POST"])
 def rerun(request: Request, slug: str) -> Response:
     caller = caller_of(request)

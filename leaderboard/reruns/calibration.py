@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass
 
 from evaluation.environment import BadSetting, from_environment
 from evaluation.jobs.calibrating import CALIBRATE, Measured
-from evaluation.jobs.evaluating import records_of
 from evaluation.jobs.models import Job
 from evaluation.jobs.queue import enqueue
 from evaluation.protocol.outcome import Verdict
@@ -13,6 +12,7 @@ from leaderboard.entries.models import Suite, Task
 from leaderboard.entries.rescoring import rescore_suite
 from leaderboard.reruns.jobs import CALIBRATION
 from leaderboard.reruns.models import Calibration
+from leaderboard.reruns.outcomes import complete_records
 
 DEFAULT_REPEATS = 2
 
@@ -57,14 +57,15 @@ def store(task: Task, measured: Measured) -> Calibration:
     with suite.locked():
         task = Task.objects.get(pk=task.pk)
         index = task.test_index()
-        passes = [set(index.names_in(index.bits_from_records(records_of(run)))) for run in measured.reference]
+        runs = [index.bits_from_records(complete_records(task, run)) for run in measured.reference]
+        passes = [set(index.names_in(bits)) for bits in runs]
         verdicts = [run.verdict for run in measured.reference if run.verdict != Verdict.TESTED]
         calibration = Calibration(
             task=task,
             index_id=task.index_id,
             always_passed=index.bits_from_names(set.intersection(*passes)),
             ever_passed=index.bits_from_names(set.union(*passes)),
-            passed_by_nothing=index.bits_from_records(records_of(measured.nothing)),
+            passed_by_nothing=index.bits_from_records(complete_records(task, measured.nothing)),
             repeats=len(passes),
             verdict=verdicts[0] if verdicts else Verdict.TESTED,
             provenance=asdict(measured.nothing.provenance),

@@ -62,9 +62,11 @@ def queue_job(attempt: Attempt, kind: str, payload: dict[str, Any]) -> Job:
     return enqueue([job])[0]
 
 
-def cancel_jobs(entry: Entry, reason: str = "It was cancelled.", tasks: Collection[str] = ()) -> int:
-    """Of the tasks named, or else of all."""
-    jobs = jobs_of(entry)
+def cancel_jobs(
+    entry: Entry, reason: str = "It was cancelled.", tasks: Collection[str] = (), *, reruns: bool = True
+) -> int:
+    """Of the tasks named, or else of all. Without `reruns`, what staff asked for goes on."""
+    jobs = jobs_of(entry) if reruns else jobs_of(entry).exclude(owner=STAFF)
     return cancel(jobs.filter(task__in=tasks) if tasks else jobs, reason)
 
 

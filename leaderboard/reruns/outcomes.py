@@ -5,12 +5,16 @@ from typing import Any
 
 import msgspec
 
+from evaluation.jobs.database import storable
 from evaluation.jobs.evaluating import Tested, records_of
 from evaluation.jobs.models import Job
 from evaluation.jobs.replaying import Replayed
+from evaluation.protocol.outcome import Evaluation
+from evaluation.sandbox.errors import TaskUnavailable
 from leaderboard.entries import files, results
 from leaderboard.entries.audits import replace_findings
-from leaderboard.entries.models import Attempt, Entry, Finding
+from leaderboard.entries.models import Attempt, Entry, Finding, Task
+from leaderboard.scoring.rule import Record
 from leaderboard.scoring.trust import Trust
 
 _REBUILT = "rebuilt_solution"
@@ -34,7 +38,19 @@ def store_replayed(job: Job, replayed: Replayed) -> None:
         _record(attempt, replayed.tested, Trust.REPLAYED if replayed.replay.ok else Trust.REPRODUCED, details)
     elif attempt.server_bits is None:
         with results.changing(attempt) as current:
-            current.server_details = details
+            current.server_details = storable(details)
+
+
+def complete_records(task: Task, evaluation: Evaluation) -> list[Record]:
+    """A test that a worker's catalogue lacks was never run, and must not be scored as failed."""
+    records, index = records_of(evaluation), task.test_index()
+    if len(index.deciding_records(records)) < len(index):
+        raise TaskUnavailable(f"The worker's tests.json for {task.slug} lacks tests that the site scores.")
+    return records
+
+
+def discard_rebuilt_solution(attempt: Attempt) -> None:
+    files.discard_on_commit([(attempt.server_details or {}).get(_REBUILT, "")])
 
 
 def _attempt_of(job: Job) -> Attempt | None:
@@ -49,12 +65,12 @@ def _record(attempt: Attempt, tested: Tested, trust: Trust, details: dict[str, A
     results.record_server_result(
         attempt,
         attempt.revision,
-        records_of(evaluation),
+        complete_records(attempt.task, evaluation),
         trust=trust,
         verdict=evaluation.verdict,
         report=tested.report,
-        details=about | details,
+        details=storable(about | details),
     )
     findings = [Finding(rule=flag.rule, evidence=flag.evidence) for flag in evaluation.flags]
     replace_findings(attempt, Finding.Source.SANDBOX, findings)
-    files.discard_on_commit([(attempt.server_details or {}).get(_REBUILT, "")])
+    discard_rebuilt_solution(attempt)  # as it stood before this result

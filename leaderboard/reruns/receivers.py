@@ -1,5 +1,6 @@
 """Every signal that joins entries and the queue."""
 
+from django.db.models.signals import post_delete
 from django.dispatch import receiver
 
 from evaluation.jobs.calibrating import Measured
@@ -23,6 +24,11 @@ def _queue_new_work(entry: Entry, attempts: list[Attempt], **_: object) -> None:
 def _mark_unreliable_tasks(suite: Suite, **_: object) -> None:
     """Striking the tests that the reference fails raises its ceiling."""
     calibration.mark_unreliable(suite)
+
+
+@receiver(post_delete, sender=Attempt)
+def _discard_rebuilt_solution(instance: Attempt, **_: object) -> None:
+    outcomes.discard_rebuilt_solution(instance)
 
 
 @receiver(jobs_ending)

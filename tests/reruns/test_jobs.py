@@ -10,6 +10,7 @@ from evaluation.jobs.models import Job
 from evaluation.jobs.replaying import Replayed
 from evaluation.jobs.usage import seconds_used
 from evaluation.protocol.outcome import Flag
+from evaluation.sandbox.errors import TaskUnavailable
 from leaderboard.entries import intake
 from leaderboard.entries.models import Entry, Scorecard
 from leaderboard.reruns import jobs
@@ -76,6 +77,19 @@ def test_new_work_replaces_the_running_job_whose_result_is_then_dropped(entry):
     assert not claims.finish(outdated, Done(result(20)), 1)
     assert attempt(entry).server_score is None
     assert sorted(Job.objects.queued().values_list("task", flat=True)) == [ALPHA, BETA]
+
+
+def test_a_result_from_an_older_catalogue_is_refused_rather_than_scored_low(entry):
+    short = result(20)
+    del short.evaluation.report["test_results"][-1]
+    with pytest.raises(TaskUnavailable, match="lacks tests"):
+        finish_next(short)
+    assert attempt(entry).server_score is None
+
+
+def test_text_that_a_database_refuses_does_not_lose_the_result(entry):
+    finish_next(result(5, notes=["a\0b\udc80"], flags=[Flag("wrapper", "a\0b\udc80")]))
+    assert attempt(entry).server_details["notes"] == ["a\ufffdb\ufffd"]
 
 
 def test_a_result_for_a_deleted_attempt_is_dropped(entry):

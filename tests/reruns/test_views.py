@@ -139,3 +139,10 @@ def test_the_api_says_whether_the_sandbox_can_take_jobs(client, db):
 )
 def test_a_wait_is_given_roughly(seconds, words):
     assert rough_wait(seconds) == words
+
+
+def test_a_team_cannot_cancel_a_rerun_that_staff_asked_for(client, entry, member, staff):
+    jobs.rerun(entry, staff, "The score looks wrong.", [ALPHA])
+    client.force_login(member)
+    assert client.post(reverse("api-entry-jobs-cancel", args=[entry.slug])).json() == {"jobs": 1}
+    assert [job.task for job in Job.objects.active()] == [ALPHA]
