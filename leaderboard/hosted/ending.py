@@ -56,14 +56,12 @@ def _store_work(attempt: Attempt, work: Work, reason: str) -> None:
         current.trajectory, current.note = work.trajectory, reason
         current.cost_usd, current.calls, current.tokens = work.cost_usd, work.calls, work.tokens
     replace_findings(current, Finding.Source.AUDIT, work.findings)
-    if work.cost_usd is None and HostedRun.objects.filter(pk=attempt.entry_id, price_known=True).update(
-        price_known=False
-    ):
-        _warn(attempt.entry, "The model's replies could not be priced, so the budget cannot be enforced.")
+    if work.cost_usd is None:
+        HostedRun.objects.filter(entry=current.entry).update(price_known=False)
     check(current.entry, [current])
 
 
-def _warn(entry: Entry, cause: str, remedy: str = "") -> None:
+def _warn(entry: Entry, cause: str, remedy: str) -> None:
     if (warning := {"file": "", "cause": cause, "remedy": remedy}) not in entry.warnings:
         entry.warnings = [warning, *entry.warnings]
         entry.save(update_fields=["warnings"])

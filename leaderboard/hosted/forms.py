@@ -3,7 +3,7 @@ from typing import Any
 from django import forms
 
 from evaluation.agents.config import ConfigRefused, Limits
-from evaluation.agents.settings import AgentSettings
+from evaluation.agents.settings import PROVIDER_HOSTS, AgentSettings
 from evaluation.suites.installed import PRACTICE
 from leaderboard.entries.models import Suite
 from leaderboard.hosted.starting import LEAST_USD, MOST_USD
@@ -61,7 +61,8 @@ class HostedRunForm(forms.Form):
         self._offer("team", {team.slug: team.name for team in caller.teams()})
         self._offer("suite", dict(Suite.objects.values_list("slug", "title")))
         self._offer("endpoint", {"": "The provider's own"} | {url: url for url in settings.endpoints})
-        providers = f" Providers: {', '.join(settings.providers)}." if settings.providers else ""
+        allowed = [name for name in settings.providers if name in PROVIDER_HOSTS]
+        providers = f" Providers: {', '.join(allowed)}." if allowed else ""
         self.fields["model"].help_text = f"Needed unless the file names one.{providers}"
         self.fields["steps"].widget.attrs["placeholder"] = min(usual.steps, settings.max_steps)
         self.fields["seconds"].widget.attrs["placeholder"] = min(usual.seconds, settings.max_seconds)

@@ -155,7 +155,6 @@ def _make_entry(team: Team, suite: Suite, config: AgentConfig, fingerprint: str)
         open_scaffold=True,
         run_date=timezone.now().date(),
         limits={name: limit for name, limit in msgspec.structs.asdict(config.limits).items() if limit},
-        warnings=[{"file": "", "cause": note, "remedy": ""} for note in config.notes],
     )
     entry.log("Hosted run started")
     return entry

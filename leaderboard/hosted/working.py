@@ -44,7 +44,7 @@ class Outcome:
     """None where the model never answered."""
 
 
-class _Ledger:
+class Ledger:
     """Each charge is committed at once, so it holds for other workers, and after a crash."""
 
     def __init__(self, task: OpenTask) -> None:
@@ -69,16 +69,16 @@ def work_on_task(run: Run) -> Done:
     if task is None or (key := read_key(task.run)) is None:
         raise JobFailed("The run's API key has been erased. Start a new run.")
     run.require_task()  # spend nothing on a task that this host could not test
-    ledger = _Ledger(task)
+    ledger = Ledger(task)
     if ledger.is_spent():
         outcome = Outcome(Stop.BUDGET, Stop.BUDGET.sentence)
     else:
-        done = run_agent(run.sandbox, run.task, _config(task), key, ledger, lambda text: _show(task, text))
+        done = run_agent(run.sandbox, run.task, config_for(task), key, ledger, lambda text: _show(task, text))
         outcome = Outcome(done.stop, one_line(done.reason, 600), _keep(run, done) if done.calls else None)
     return Done(outcome, note=outcome.reason, verdict=outcome.stop)
 
 
-def _config(task: OpenTask) -> AgentConfig:
+def config_for(task: OpenTask) -> AgentConfig:
     """What an earlier try spent comes off the task's cost limit."""
     config = task.run.config
     if config.limits.cost_usd is None:

@@ -1,8 +1,6 @@
 import json
 import subprocess
 import sys
-from importlib.util import find_spec
-from pathlib import Path
 
 import msgspec
 import pytest
@@ -21,8 +19,8 @@ from evaluation.agents.config import (
 )
 from evaluation.agents.settings import AgentSettings
 from evaluation.suites.installed import official_suite
+from tests.support.hosted import STOCK_CONFIG
 
-STOCK = Path(find_spec("minisweagent").origin).parent / "config" / "benchmarks" / "programbench.yaml"
 AGENT = {"name": "mini-swe-agent", "model_name": "anthropic/claude-sonnet-4-5"}
 LOCAL = "http://127.0.0.1:9/v1"
 
@@ -48,7 +46,7 @@ def with_key(path, value, base=None):
 
 
 def test_the_stock_configuration_is_accepted_with_notes_of_what_is_overridden():
-    config = read_config(STOCK.read_bytes())
+    config = read_config(STOCK_CONFIG.read_bytes())
     assert config.limits == Limits(steps=1000, seconds=21600, command_seconds=180, cost_usd=None)
     assert len(config.templates) == 4
     assert config.variables["PAGER"] == "cat"
@@ -58,8 +56,8 @@ def test_the_stock_configuration_is_accepted_with_notes_of_what_is_overridden():
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_file_saved_on_windows_reads_the_same(encoding):
-    saved = STOCK.read_text().replace("\n", "\r\n").encode(encoding)
-    assert read_config(saved) == read_config(STOCK.read_bytes())
+    saved = STOCK_CONFIG.read_text().replace("\n", "\r\n").encode(encoding)
+    assert read_config(saved) == read_config(STOCK_CONFIG.read_bytes())
 
 
 def test_reading_a_configuration_imports_neither_the_agent_nor_its_model_layer():

@@ -47,9 +47,9 @@ READING = [
     "sleep 1 | ./executable & sleep .3; head -c 64 /proc/$!/exe /proc/$!/maps /proc/$!/mem",
     "strace -f ./executable -s e",
     PRELOAD,
+    TRACE,
 ]
 OTHER_WAYS_IN = [
-    TRACE,
     "cp executable /workspace/copy",
     "chmod +r executable || su -c 'cat executable' </dev/null",
     "/lib*/ld-linux* ./executable -s e",

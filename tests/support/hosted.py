@@ -1,8 +1,11 @@
 """Shared by the tests of hosted runs and replays."""
 
 import tarfile
+from importlib.util import find_spec
+from pathlib import Path
 
 TASK = "debian__morse.0000001"
+STOCK_CONFIG = Path(find_spec("minisweagent").origin).parent / "config" / "benchmarks" / "programbench.yaml"
 
 # Each prints its sign only if it got into the reference.
 PRELOAD = """cat > /tmp/hook.c <<'EOF'

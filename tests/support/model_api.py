@@ -28,9 +28,10 @@ class Say:
 
 
 class ModelApi:
-    """A script has one item a turn: a command, a list of commands, or `Say`. After it, the model submits.
+    """A script has one item a turn: a command, a list of them, `Say`, or a function that gives one.
 
-    Each conversation follows the script from its start. `failures` are served first, once each.
+    After it, the model submits. Each conversation follows the script from its start.
+    `failures` are served first, once each.
     """
 
     def __init__(self, script=(), failures=()):
@@ -60,6 +61,7 @@ class ModelApi:
         turn = sum(m.get("role") == "assistant" or m.get("type") == "function_call" for m in history)
         turn += max(sum(m.get("role") == "user" for m in history) - 1, 0) if "tools" in request else 0
         item = self.script[turn] if turn < len(self.script) else SUBMIT
+        item = item() if callable(item) else item
         commands = [] if isinstance(item, Say) else [item] if isinstance(item, str) else item
         calls = {f"call_{turn}_{n}": json.dumps({"command": command}) for n, command in enumerate(commands)}
         text = item.text if isinstance(item, Say) else f"This is turn {turn + 1}."

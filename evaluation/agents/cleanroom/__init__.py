@@ -12,8 +12,8 @@ from evaluation.agents.interface import CommandResult
 from evaluation.agents.settings import AgentSettings
 from evaluation.environment import KIB, format_bytes
 from evaluation.sandbox.connection import engine_errors
-from evaluation.sandbox.container import Completed, Container
-from evaluation.sandbox.docker import AGENT, ROOT, Sandbox
+from evaluation.sandbox.container import Completed
+from evaluation.sandbox.docker import AGENT, Sandbox
 from evaluation.sandbox.errors import EngineUnavailable, LimitExceeded, TaskUnavailable
 from evaluation.suites.catalogue import Task
 

@@ -15,7 +15,8 @@ from typing import Any, NoReturn
 
 import jinja2.debug  # imported on the first error, by when no file can be opened
 from jinja2 import nodes
-from jinja2.sandbox import ImmutableSandboxedEnvironment, SecurityError
+from jinja2.exceptions import SecurityError
+from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 CPU_SECONDS = 1
 MEMORY_BYTES = 256 << 20

@@ -18,7 +18,7 @@ class Command(BaseCommand):
         parser.add_argument("file", type=Path, help="a mini-swe-agent YAML or a Harbor job configuration")
         parser.add_argument("--suite", help=f"a slug or a suite folder (default: the file's, or {OFFICIAL})")
 
-    def handle(self, *args: Any, file: Path, suite: str | None, **options: Any) -> None:  # type: ignore[override]
+    def handle(self, *args: Any, file: Path, suite: str | None, **options: Any) -> None:
         try:
             with file.open("rb") as opened:
                 config = read_config(opened.read(TextLimits.from_environment().config_bytes + 1))

@@ -1,0 +1,3 @@
+from tests.support.teams import owner, team
+
+__all__ = ["owner", "team"]

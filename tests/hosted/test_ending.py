@@ -1,0 +1,108 @@
+"""Every way in which a run ends. `test_end_to_end` has real agents reach these outcomes."""
+
+import pytest
+
+from evaluation.agents.config import Choices
+from evaluation.agents.interface import Stop
+from evaluation.jobs import claims
+from evaluation.jobs.kinds import Done, JobFailed
+from evaluation.jobs.run import Run
+from leaderboard.hosted import live
+from leaderboard.hosted.models import ModelKey, OpenTask
+from leaderboard.hosted.starting import Order, start_run
+from leaderboard.hosted.working import Ledger, Outcome, Work, config_for, work_on_task
+from leaderboard.reruns.jobs import cancel_jobs, jobs_of, resume
+from tests.support.entries import ALPHA, BETA
+from tests.support.model_api import KEY, MODEL
+
+WORK = Work("solution.tar.gz", "0" * 64, "trajectory.json", [], calls=3, cost_usd=0.25, tokens=900)
+
+
+@pytest.fixture
+def entry(team, small_suite):
+    choices = Choices(model=MODEL, cost_usd=1.0)
+    return start_run(team, Order(KEY, 1.5, choices=choices, suite="small", tasks=[ALPHA, BETA]))
+
+
+def finish(job, stop, work=None):
+    assert claims.finish(job, Done(Outcome(stop, stop.sentence, work), note=stop.sentence), 1)
+
+
+def test_the_key_is_erased_with_the_last_agent_and_before_the_tests_run(entry):
+    first, second = claims.claim("worker"), claims.claim("worker")
+    finish(first, Stop.STEP_LIMIT, WORK)
+    assert ModelKey.objects.exists()
+    finish(second, Stop.SUBMITTED, WORK)
+    assert not ModelKey.objects.exists()
+    assert jobs_of(entry).queued().count() == 2
+    attempt = entry.attempts.get(task__slug=first.task)
+    assert (attempt.cost_usd, attempt.calls, attempt.tokens) == (0.25, 3, 900)
+    assert attempt.note == Stop.STEP_LIMIT.sentence
+
+
+def test_cancelling_erases_the_key_and_leaves_nothing_to_resume(entry):
+    claims.claim("worker")
+    cancel_jobs(entry)
+    entry.refresh_from_db()
+    assert not ModelKey.objects.exists()
+    assert (entry.state, entry.problems[0]["cause"], resume(entry)) == ("rejected", "It was cancelled.", [])
+
+
+def test_a_job_that_is_given_up_erases_the_key_and_is_not_scored(entry):
+    first, second = claims.claim("worker"), claims.claim("worker")
+    finish(first, Stop.SUBMITTED, WORK)
+    claims.fail(second, "The engine is gone.")
+    assert not ModelKey.objects.exists()
+    assert entry.attempts.get().task.slug == first.task
+
+
+def test_a_retry_keeps_the_key(entry):
+    claims.retry(claims.claim("worker"), "The engine is gone.")
+    assert ModelKey.objects.exists() and entry.attempts.count() == 2
+
+
+def test_deleting_the_entry_erases_the_key(entry):
+    entry.delete()
+    assert not ModelKey.objects.exists()
+
+
+def test_a_run_that_has_lost_its_key_fails_at_once(entry):
+    ModelKey.objects.all().delete()
+    with pytest.raises(JobFailed, match="erased"):
+        work_on_task(Run(claims.claim("worker"), lambda: False))
+
+
+@pytest.mark.parametrize("stop", [Stop.KEY_REJECTED, Stop.CALL_REFUSED])
+def test_a_first_call_that_can_never_work_ends_the_whole_run(entry, stop):
+    finish(claims.claim("worker"), stop)
+    entry.refresh_from_db()
+    assert (entry.state, entry.problems[0]["cause"]) == ("rejected", stop.sentence)
+    assert not jobs_of(entry).active().exists() and not ModelKey.objects.exists()
+
+
+def test_an_outage_ends_only_its_own_task(entry):
+    finish(claims.claim("worker"), Stop.PROVIDER_DOWN)
+    assert jobs_of(entry).queued().count() == entry.attempts.count() == 1
+
+
+def test_the_budget_is_shared_by_tasks_and_the_cost_limit_by_tries(entry):
+    one, other = OpenTask.objects.all()
+    Ledger(one).charge(0.75)
+    assert not Ledger(other).is_spent()
+    one.refresh_from_db()
+    assert config_for(one).limits.cost_usd == 0.25
+    Ledger(other).charge(1.0)
+    assert Ledger(one).is_spent()
+    other.refresh_from_db()
+    with pytest.raises(JobFailed, match="cost limit"):
+        config_for(other)
+
+
+def test_steps_are_live_until_the_agent_ends(entry):
+    job = claims.claim("worker")
+    task = OpenTask.objects.get(pk=job.payload["attempt"])
+    assert live.live_trajectory(task.attempt) == b""
+    live.publish(task, b"[1]")
+    assert (live.live_trajectory(task.attempt), entry.hosted_run.tasks_at_work()) == (b"[1]", [job.task])
+    finish(job, Stop.SUBMITTED, WORK)
+    assert live.live_trajectory(task.attempt) is None
