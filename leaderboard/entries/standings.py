@@ -11,7 +11,7 @@ import numpy as np
 from django.db.models import QuerySet
 
 from leaderboard.entries.models import Entry, Suite, Task
-from leaderboard.scoring.cells import CELL, Cell, Cells, Totals, attempted, empty_cells, known
+from leaderboard.scoring.cells import CELL, Cell, Cells, Kind, Totals, attempted, empty_cells, known
 from leaderboard.scoring.ranking import ranks
 from leaderboard.scoring.trust import LEVELS, Trust
 
@@ -86,6 +86,10 @@ class Results:
         """The rows, from first to last."""
         return sorted(range(len(self.entries)), key=lambda row: (self.ranks[row], self.entries[row].slug))
 
+    @property
+    def only_cited(self) -> bool:
+        return bool(self.entries) and all(entry.cited is not None for entry in self.entries)
+
     def standing(self, row: int) -> "Standing":
         return Standing(self, row, self.ranks[row])
 
@@ -144,6 +148,12 @@ class Standing:
         levels = self.cells["trust"][attempted(self.cells)]
         ahead = levels[levels > self.trust.level]
         return f"{len(ahead)} of {len(levels)} {LEVELS[ahead.min()]}" if len(ahead) else ""
+
+    def count(self, kind: Kind) -> int:
+        return int(np.count_nonzero(self.cells["kind"] == kind))
+
+    def cell(self, column: int) -> Cell:
+        return Cell.each(self.cells[column : column + 1])[0]
 
     def by_task(self) -> list[tuple[Task, Cell]]:
         return list(zip(self.results.tasks, Cell.each(self.cells), strict=True))

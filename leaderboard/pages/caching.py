@@ -16,6 +16,7 @@ from django.contrib.messages.storage.cookie import CookieStorage
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.middleware.gzip import GZipMiddleware, re_accepts_gzip
 from django.utils.cache import get_conditional_response, patch_vary_headers
+from django.views.decorators.http import require_safe
 
 from leaderboard.entries.models import Suite
 from leaderboard.serving.status import sandbox_status
@@ -32,6 +33,7 @@ _VERSION, _LIVE = "cleanroom.public_version", "cleanroom.live"
 def public_page(view: View[P]) -> View[P]:
     """For a view whose answer to a signed-out visitor changes only with a suite's revision."""
 
+    @require_safe
     @wraps(view)
     def wrapper(request: HttpRequest, /, *args: P.args, **kwargs: P.kwargs) -> HttpResponseBase:
         if _is_signed_out(request) and _VERSION not in request.META:

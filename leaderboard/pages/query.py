@@ -1,7 +1,6 @@
 """A view's address holds its filters, order and page, so that any view can be shared."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from django.core.paginator import Page, Paginator
@@ -9,6 +8,7 @@ from django.http import QueryDict
 
 from leaderboard.entries.models import Task
 from leaderboard.entries.standings import Filters, mentions
+from leaderboard.pages.figures.outcomes import Outcome
 
 Item = TypeVar("Item")
 SortKeys = Mapping[str, Callable[[Item], Any]]
@@ -24,9 +24,13 @@ def filters_from(query: QueryDict) -> Filters:
         trusts=listed(query, "trust"),
         providers=tuple(filter(None, query.getlist("provider"))),
         agents=tuple(filter(None, query.getlist("agent"))),
-        open_weights=_YES_OR_NO.get(query.get("open_weights", "").lower()),
+        open_weights=yes_or_no(query, "open_weights"),
         text=query.get("q", "").strip(),
     )
+
+
+def yes_or_no(query: QueryDict, name: str) -> bool | None:
+    return _YES_OR_NO.get(query.get(name, "").lower())
 
 
 def listed(query: QueryDict, name: str) -> tuple[str, ...]:
@@ -39,9 +43,9 @@ def task_matcher(query: QueryDict) -> Callable[[Task], bool]:
     return lambda task: filters.keeps_task(task) and mentions(f"{task.slug} {task.repository}", filters.text)
 
 
-def in_order(items: Iterable[Item], keys: SortKeys[Item], query: QueryDict) -> list[Item]:
+def in_order(items: Iterable[Item], keys: SortKeys[Item], query: QueryDict, default: str = "") -> list[Item]:
     """By `sort=column` or `sort=-column`. Blanks come last either way, and ties keep their order."""
-    sort = query.get("sort", "")
+    sort = query.get("sort") or default
     key = keys.get(sort.removeprefix("-"))
     if key is None:
         return list(items)
@@ -55,11 +59,13 @@ def page_of(items: Sequence[Item], query: QueryDict, size: int = 50) -> Page[Ite
     return Paginator(items, size).get_page(query.get("page"))
 
 
-@dataclass(frozen=True)
-class Choice:
-    """One list in a filter form."""
+OUTCOMES: dict[str, Callable[[Outcome], bool]] = {
+    "failed": lambda outcome: not outcome.passed,
+    "passed": lambda outcome: outcome.passed,
+    "differs": lambda outcome: outcome.differs,
+}
 
-    name: str
-    label: str
-    options: Mapping[str, str]
-    blank: str = "All"
+
+def outcome_matcher(query: QueryDict) -> Callable[[Outcome], bool]:
+    keeps, text = OUTCOMES.get(query.get("outcome", ""), bool), query.get("test", "").strip()
+    return (lambda outcome: keeps(outcome) and mentions(outcome.test, text)) if text else keeps

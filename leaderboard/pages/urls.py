@@ -1,17 +1,66 @@
-from django.urls import path
-from django.views.generic import TemplateView
+from django.urls import include, path, register_converter
+from django.urls.converters import StringConverter
 
-view = TemplateView.as_view(template_name="base.html")
+from evaluation.suites.installed import OFFICIAL
+from leaderboard.pages.caching import public_page
+from leaderboard.pages.feeds import NewEntries
+from leaderboard.pages.views import attempts, boards, comparisons, entries, guides, snapshots, tasks
+
+
+class _Id(StringConverter):
+    """An entry's slug or a task's id. It may hold dots, but no NUL, which PostgreSQL refuses."""
+
+    regex = r"[^/\x00]+"
+
+
+class _ChartForm(StringConverter):
+    regex = "json|csv"
+
+
+register_converter(_Id, "id")
+register_converter(_ChartForm, "chart_form")
+
+_suite = [
+    path("", boards.board, name="board"),
+    path("board.csv", boards.board_csv, name="board-csv"),
+    path("results.csv", boards.results_csv, name="results-csv"),
+    path("charts/<slug:name>.<chart_form:form>", boards.chart, name="board-chart"),
+    path("tasks/", tasks.task_list, name="tasks"),
+    path("tasks.csv", tasks.task_list_csv, name="tasks-csv"),
+    path("tasks/<id:task>/", tasks.task, name="task"),
+    path("tasks/<id:task>/results.csv", tasks.task_csv, name="task-csv"),
+    path("tasks/<id:task>/tests/", tasks.task_tests, name="task-tests"),
+    path("compare/", comparisons.compare, name="compare"),
+    path("compare/tasks.<chart_form:form>", comparisons.chart, name="compare-chart"),
+    path("compare/tests.csv", comparisons.tests_csv, name="compare-tests-csv"),
+    path("snapshots/", snapshots.snapshots, name="snapshots"),
+    path("snapshots/freeze/", snapshots.freeze, name="snapshot-freeze"),
+]
+_attempt = [
+    path("", attempts.tests, name="attempt"),
+    path("log/", attempts.build_log, name="attempt-log"),
+    path("files/", attempts.files, name="attempt-files"),
+    path("submission.tar.gz", attempts.solution, name="attempt-solution"),
+    path("server.eval.json", attempts.report, {"side": "server"}, name="attempt-server-report"),
+    path("claimed.eval.json", attempts.report, {"side": "claimed"}, name="attempt-claimed-report"),
+]
+_entry = [
+    path("", entries.entry, name="entry"),
+    path("results.csv", entries.results_csv, name="entry-csv"),
+    path("tests.csv", entries.tests_csv, name="entry-tests-csv"),
+    path("badge.svg", entries.badge, name="entry-badge"),
+    path("charts/<slug:name>.<chart_form:form>", entries.chart, name="entry-chart"),
+    path("tasks/<id:task>/", include(_attempt)),
+]
 
 urlpatterns = [
-    path("suites/<slug:suite>/", view, name="board"),
-    path("", view, {"suite": "programbench"}, name="board"),
-    path("suites/<slug:suite>/tasks/", view, name="tasks"),
-    path("suites/<slug:suite>/tasks/<task>/", view, name="task"),
-    path("suites/<slug:suite>/compare/", view, name="compare"),
-    path("entries/<slug>/", view, name="entry"),
-    path("entries/<slug>/results.csv", view, name="entry-csv"),
-    path("entries/<slug>/tasks/<task>/", view, name="attempt"),
-    path("guides/<slug:name>/", view, name="guide"),
-    path("feed.xml", view, name="feed"),
+    path("suites/<slug:suite>/", include(_suite)),
+    # The last route of a name is tried first when reversing, so the official board's address is `/`.
+    path("", boards.board, {"suite": OFFICIAL}, name="board"),
+    path("entries/<id:slug>/", include(_entry)),
+    path("snapshots/<slug:slug>/", snapshots.snapshot, name="snapshot"),
+    path("snapshots/<slug:slug>/board.csv", snapshots.snapshot_csv, name="snapshot-csv"),
+    path("guides/<slug:name>/", guides.guide, name="guide"),
+    path("guides/examples/<name>", guides.example_file, name="example-file"),
+    path("feed.xml", public_page(NewEntries()), name="feed"),
 ]

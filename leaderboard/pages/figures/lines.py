@@ -10,6 +10,7 @@ import msgspec
 from leaderboard.entries.models import Entry
 from leaderboard.entries.standings import Board, Results, Standing
 from leaderboard.scoring import cells
+from leaderboard.scoring.cells import Kind
 from leaderboard.scoring.statistics import Interval, ResampledRanks, mean_intervals, wilson_interval
 
 
@@ -34,6 +35,7 @@ class Line(msgspec.Struct, frozen=True):
     disputed_tasks: int
     tasks: int
     attempted: int | None
+    awaiting_result: int
     resolved: int
     resolved_share: float
     resolved_low: float
@@ -52,13 +54,13 @@ class Line(msgspec.Struct, frozen=True):
     cited_as_of: str | None
 
 
-def lines_of(standings: Sequence[Standing]) -> list[Line]:
+def lines_of(standings: Sequence[Standing], *, rank_ranges: bool = True) -> list[Line]:
     """For standings of one board, in the order given. The cost grows with their number, so pass one page."""
     if not standings:
         return []
     results, rows = standings[0].results, [standing.row for standing in standings]
     means = mean_intervals(results.cells["rate"][rows])
-    resampled = _resampled(results) if standings[0].rank else None
+    resampled = _resampled(results) if rank_ranges and standings[0].rank else None
     ranges = resampled.ranges(rows) if resampled else [None] * len(rows)
     return [_line(*parts) for parts in zip(standings, means, ranges, strict=True)]
 
@@ -88,7 +90,7 @@ def _line(standing: Standing, mean: Interval | None, ranks: tuple[int, int] | No
         rank_low=min(rank, ranks[0]) if rank and ranks else None,
         rank_high=max(rank, ranks[1]) if rank and ranks else None,
         entry=entry.slug,
-        model=entry.model or entry.slug,
+        model=entry.name,
         agent=entry.agent,
         provider=entry.provider,
         team=entry.team or entry.submitter,
@@ -99,6 +101,7 @@ def _line(standing: Standing, mean: Interval | None, ranks: tuple[int, int] | No
         disputed_tasks=entry.disputed_tasks,
         tasks=tasks,
         attempted=standing.attempted,
+        awaiting_result=standing.count(Kind.WAITING),
         resolved=standing.resolved,
         resolved_share=standing.resolved / tasks,
         resolved_low=resolved.low,

@@ -35,6 +35,16 @@ def counted_positions(task: Task) -> NDArray[np.intp]:
     return np.flatnonzero(~task.test_index().flags(bytes(task.struck)))
 
 
+def set_aside(task: Task) -> dict[str, str]:
+    """The tests that do not count, ignored or struck, each with the reason."""
+    reasons = {test: reason or "no reason given" for test, reason in task.ignored_tests().items()}
+    active = task.test_index()
+    for strike in task.suite.strikes.filter(undone_at=None):
+        struck = (test for test in strike.tests.get(task.slug, ()) if active.position(test) is not None)
+        reasons |= dict.fromkeys(struck, f"struck: {strike.reason}")
+    return reasons
+
+
 class Outcome(NamedTuple):
     """One counted test. A side that has no per-test results is None."""
 
@@ -76,7 +86,7 @@ class Hardest:
     entries: int
     """The public entries that have per-test results on the task, and are not disqualified on it."""
     tests: list[PassCount]
-    """Every counted test, the least passed first. Empty if there is no such entry."""
+    """Every counted test, the least passed first."""
 
     @property
     def never_passed(self) -> int:
@@ -86,8 +96,6 @@ class Hardest:
 def hardest_tests(task: Task) -> Hardest:
     public = Attempt.objects.filter(entry__in=Entry.objects.public(), disqualified_for="")
     ranked = [bits for attempt in with_evidence(public, [task]) if (bits := attempt.ranked_outcomes)]
-    if not ranked:
-        return Hardest(0, [])
     index, positions = task.test_index(), counted_positions(task)
     passes = np.zeros(len(index), dtype=np.int32)
     for bits in ranked:

@@ -29,24 +29,23 @@ def task_summaries(board: Board) -> list[TaskSummary]:
     results, rows = board.results, np.array(board.rows, dtype=np.intp)
     has_result = (results.cells["kind"] > Kind.WAITING)[rows].T
     rates = np.sort(np.where(has_result, results.cells["rate"][rows].T, np.inf), axis=1)
-    resolved, almost = (
-        cells.resolved(results.cells)[rows].T,
-        cells.almost_resolved(results.cells)[rows].sum(axis=0),
-    )
-    return [
-        TaskSummary(
+    resolved = cells.resolved(results.cells)[rows].T
+    almost = cells.almost_resolved(results.cells)[rows].sum(axis=0)
+    summaries = []
+    for at, task in enumerate(results.tasks):
+        known = rates[at, : np.count_nonzero(has_result[at])]
+        middle = known[(len(known) - 1) // 2 : len(known) // 2 + 1]
+        summary = TaskSummary(
             task=task,
             tests=task.counted.total,
-            entries=count,
-            best_pass_rate=float(rates[at, count - 1]) if count else None,
-            median_pass_rate=float(rates[at, (count - 1) // 2] + rates[at, count // 2]) / 2
-            if count
-            else None,
+            entries=len(known),
+            best_pass_rate=float(known[-1]) if len(known) else None,
+            median_pass_rate=float(middle[0] + middle[-1]) / 2 if len(known) else None,
             almost_resolved=int(almost[at]),
             resolved_by=[results.entries[row] for row in rows[resolved[at]].tolist()],
         )
-        for at, (task, count) in enumerate(zip(results.tasks, has_result.sum(axis=1).tolist(), strict=True))
-    ]
+        summaries.append(summary)
+    return summaries
 
 
 def task_results(board: Board) -> list[tuple[Standing, Cell]]:

@@ -60,16 +60,12 @@ def all_suites() -> list[Suite]:
 
 
 @register.simple_tag(takes_context=True)
-def absolute(context: template.Context, path: str) -> str:
+def absolute(context: template.Context, path: str = "") -> str:
     return absolute_url(context["request"], path)
 
 
 def absolute_url(request: HttpRequest, path: str) -> str:
-    return (
-        settings.CLEANROOM_SITE_URL + path
-        if settings.CLEANROOM_SITE_URL
-        else request.build_absolute_uri(path)
-    )
+    return f"{settings.CLEANROOM_SITE_URL or request.build_absolute_uri('/').rstrip('/')}{path}"
 
 
 @register.simple_tag(takes_context=True)

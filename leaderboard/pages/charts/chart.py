@@ -1,0 +1,66 @@
+"""What all charts share."""
+
+import html
+import re
+import zlib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+from django.http import HttpResponse, HttpResponseBase
+
+from leaderboard.pages.csv_files import Table, csv_response
+
+Json = dict[str, Any]
+SHARE_AXIS: Json = {"tickformat": "~%", "rangemode": "tozero"}
+
+_COLOURS = 8
+_FAMILIES = {"gpt": 0, "claude": 1, "gemini": 2, "qwen": 3, "deepseek": 6, "grok": 7, "kimi": 5, "glm": 4}
+_FAMILY = re.compile("|".join(_FAMILIES))
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A trace's `customdata` holds the address that each point links to. A colour may be a CSS variable."""
+
+    table: Table
+    traces: list[Json]
+    layout: Json
+
+    def respond(self, form: str, name: str) -> HttpResponseBase:
+        if form == "csv":
+            return csv_response(self.table, name)
+        figure = {"data": self.traces, "layout": self.layout}
+        return HttpResponse(msgspec.json.encode(figure), "application/json")
+
+
+def series_of(model: str) -> int:
+    """From the model's name alone, so that it is the same everywhere. A well-known family shares one."""
+    name = model.casefold()
+    family = _FAMILY.search(name)
+    return _FAMILIES[family[0]] if family else zlib.crc32(name.encode()) % _COLOURS
+
+
+def colour_of(model: str) -> str:
+    return f"var(--series-{series_of(model)})"
+
+
+def plain(text: str, most: int = 80) -> str:
+    """Plotly reads a little HTML in its text, and a name must stay text."""
+    return html.escape(text if len(text) <= most else f"{text[: most - 1]}…", quote=False)
+
+
+def labels_for(names: Sequence[str], most: int = 36) -> list[str]:
+    """All different, since Plotly would merge rows of one name."""
+    seen: Counter[str] = Counter()
+    labels = []
+    for name in names:
+        seen[label := plain(name, most)] += 1
+        labels.append(label if seen[label] == 1 else f"{label} · {seen[label]}")
+    return labels
+
+
+def count_of_tasks(count: int) -> str:
+    return "1 task" if count == 1 else f"{count} tasks"

@@ -1,0 +1,130 @@
+"""A board's scores against cost and against time, each with the entries that nothing beats."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import date
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from django.urls import reverse
+
+from leaderboard.entries.standings import Standing
+from leaderboard.pages.charts.chart import SHARE_AXIS, Chart, Json, colour_of, plain
+from leaderboard.pages.csv_files import Table
+from leaderboard.scoring.display import percent
+
+COST_COLUMNS = ("entry", "model", "mean_cost_usd", "metric", "score", "on_frontier")
+TIME_COLUMNS = ("entry", "model", "date", "metric", "score", "on_frontier")
+
+
+@dataclass(frozen=True)
+class Metric:
+    key: str
+    name: str
+    of: Callable[[Standing], float | None]
+
+
+METRICS = {
+    metric.key: metric
+    for metric in (
+        Metric("mean_pass_rate", "Mean pass rate", lambda s: s.mean_pass_rate),
+        Metric("almost_resolved", "Almost resolved", lambda s: s.almost_resolved / s.task_count),
+        Metric("resolved", "Resolved", lambda s: s.resolved / s.task_count),
+    )
+}
+
+
+def choose_metric(wanted: str | None, standings: Sequence[Standing]) -> Metric:
+    """By default the mean, unless only cited entries are in view: they have none."""
+    has_mean = any(standing.entry.cited is None for standing in standings)
+    return METRICS.get(wanted or "") or METRICS["mean_pass_rate" if has_mean else "almost_resolved"]
+
+
+class _Point(NamedTuple):
+    slug: str
+    name: str
+    x: Any
+    score: float
+
+
+def _points(standings: Sequence[Standing], x_of: Callable[[Standing], Any], metric: Metric) -> list[_Point]:
+    points = [
+        _Point(standing.entry.slug, standing.entry.name, x, score)
+        for standing in standings
+        if (x := x_of(standing)) is not None and (score := metric.of(standing)) is not None
+    ]
+    return sorted(points, key=lambda point: (point.x, -point.score))
+
+
+def _frontier(points: list[_Point]) -> list[_Point]:
+    """Those that nothing at or before them beats, given points in order of x and then best first."""
+    frontier: list[_Point] = []
+    for (_, score), equals in groupby(points, lambda point: (point.x, point.score)):
+        if not frontier or score > frontier[-1].score:
+            frontier += equals
+    return frontier
+
+
+def score_against_cost(standings: Sequence[Standing], metric: Metric) -> Chart:
+    points = _points(standings, lambda standing: standing.mean_cost_usd, metric)
+    axis: Json = {"title": {"text": "Mean cost of a task"}, "tickprefix": "$"}
+    if points and points[0].x > 0 and points[-1].x / points[0].x > 20:
+        powers = range(math.floor(math.log10(points[0].x)), math.ceil(math.log10(points[-1].x)) + 1)
+        ticks = [10.0**power for power in powers[-30:]]
+        axis |= {"type": "log", "tickvals": ticks, "title": {"text": "Mean cost of a task (log scale)"}}
+    return _chart(points, metric, COST_COLUMNS, axis, lambda cost: f"${cost:,.2f} a task")
+
+
+def best_over_time(standings: Sequence[Standing], metric: Metric) -> Chart:
+    axis = {"type": "date", "title": {"text": "Date of the run, or else of publication"}, "nticks": 6}
+    points = _points(standings, _date_of, metric)
+    if points and (points[-1].x - points[0].x).days < 6:
+        axis |= {"dtick": 86_400_000, "tickformat": "%b %-d<br>%Y"}
+    return _chart(points, metric, TIME_COLUMNS, axis, str)
+
+
+def _date_of(standing: Standing) -> date | None:
+    entry = standing.entry
+    return entry.run_date or (entry.published_at.date() if entry.published_at else None)
+
+
+def _chart(
+    points: list[_Point], metric: Metric, columns: Sequence[str], axis: Json, write_x: Callable[[Any], str]
+) -> Chart:
+    frontier = _frontier(points)
+    leading = set(frontier)
+    steps = {
+        "type": "scatter",
+        "mode": "lines",
+        "x": [point.x for point in frontier + points[-1:]],
+        "y": [point.score for point in frontier + frontier[-1:]],
+        "line": {"shape": "hv", "width": 1.5, "color": "var(--line-strong)"},
+        "hoverinfo": "skip",
+    }
+    crowded = len(points) > 100
+    markers = {
+        "type": "scatter",
+        "mode": "markers",
+        "x": [point.x for point in points],
+        "y": [point.score for point in points],
+        "marker": {
+            "color": [colour_of(point.name) for point in points],
+            "size": [11 if point in leading else 5 if crowded else 8 for point in points],
+            "opacity": [1 if point in leading else 0.4 if crowded else 0.8 for point in points],
+            "line": {"width": 0 if crowded else 1, "color": "var(--surface)"},
+        },
+        "hovertext": [f"<b>{plain(p.name)}</b><br>{percent(p.score)}, {write_x(p.x)}" for p in points],
+        "customdata": [reverse("entry", args=[point.slug]) for point in points],
+        # charts.js labels as many of these points as have room, in this order.
+        "meta": {"labels": _labels(points, leading)},
+    }
+    rows = [(p.slug, p.name, p.x, metric.key, p.score, p in leading) for p in points]
+    layout = {"xaxis": axis, "yaxis": SHARE_AXIS | {"title": {"text": metric.name}}}
+    return Chart(Table.of(columns, rows), [steps, markers] if points else [], layout)
+
+
+def _labels(points: list[_Point], leading: set[_Point]) -> list[tuple[int, str]]:
+    wanted = [at for at, point in enumerate(points) if point in leading or len(points) <= 30]
+    wanted.sort(key=lambda at: (points[at] not in leading, -points[at].score))
+    return [(at, plain(points[at].name, 36)) for at in wanted[:30]]

@@ -1,0 +1,130 @@
+"""A board's entries across its tasks. These need per-task results, so they leave out cited entries."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import astuple
+
+import numpy as np
+from django.urls import reverse
+
+from leaderboard.entries.standings import Standing
+from leaderboard.pages.charts.chart import (
+    SHARE_AXIS,
+    Chart,
+    Json,
+    colour_of,
+    count_of_tasks,
+    labels_for,
+    plain,
+)
+from leaderboard.pages.charts.entries import BREAKDOWN_COLUMNS
+from leaderboard.pages.csv_files import Table
+from leaderboard.pages.exports import RESULT_COLUMNS, all_results_table
+from leaderboard.pages.figures.breakdowns import Facet, breakdowns
+from leaderboard.scoring.cells import Kind
+from leaderboard.scoring.display import percent
+from leaderboard.scoring.rule import reaches
+
+HEATMAP_ENTRIES = 30
+BREAKDOWN_ENTRIES = 15
+CURVE_ENTRIES = 8
+CURVE_COLUMNS = ("entry", "model", "pass_rate", "share_of_tasks")
+COLUMNS = {
+    "heatmap": RESULT_COLUMNS,
+    "pass-rates": CURVE_COLUMNS,
+    "language": BREAKDOWN_COLUMNS,
+    "difficulty": BREAKDOWN_COLUMNS,
+}
+
+_DASHES = ("solid", "dash", "dot", "dashdot", "longdash")
+_SCALE: Json = {"colorscale": [[step / 4, f"var(--heat-{step})"] for step in range(5)], "zmin": 0, "zmax": 1}
+_ROWS: Json = {"type": "category", "autorange": "reversed", "showgrid": False, "showline": False, "dtick": 1}
+
+
+def heatmap(standings: Sequence[Standing]) -> Chart:
+    shown = standings[:HEATMAP_ENTRIES]
+    tasks, cells = shown[0].results.tasks, np.stack([standing.cells for standing in shown])
+    order = np.argsort(-cells["rate"].mean(axis=0), kind="stable")
+    cells, slugs = cells[:, order], [tasks[column].slug for column in order]
+    rates = np.where(cells["kind"] > Kind.WAITING, cells["rate"], None).tolist()  # type: ignore[call-overload]
+    bar = {"orientation": "h", "len": 160, "lenmode": "pixels", "thickness": 8, "outlinewidth": 0}
+    trace = _SCALE | {
+        "type": "heatmap",
+        "x": slugs,
+        "y": labels_for([standing.entry.name for standing in shown]),
+        "z": [[None if rate is None else round(rate, 3) for rate in row] for row in rates],
+        "text": [["No result" if rate is None else percent(rate) for rate in row] for row in rates],
+        "hovertemplate": "<b>%{y}</b><br>%{x}<br>%{text}<extra></extra>",
+        "ygap": 2,
+        "xgap": 2 if len(slugs) < 40 else 0,
+        "colorbar": bar | {"x": 1, "xanchor": "right", "y": 1, "tickformat": "~%", "tickvals": [0, 0.5, 1]},
+        "meta": {
+            "rowLinks": [reverse("entry", args=[standing.entry.slug]) for standing in shown],
+            "columnLinks": [f"tasks/{slug}/" for slug in slugs],
+        },
+    }
+    title = {"text": f"{count_of_tasks(len(slugs))}, the easiest first"}
+    columns = {"type": "category", "showticklabels": False, "showgrid": False, "showline": False}
+    layout = {"xaxis": columns | {"title": title}, "yaxis": _ROWS, "height": 100 + 24 * len(shown)}
+    return Chart(all_results_table(shown, tasks), [trace], layout)
+
+
+def breakdown_grid(standings: Sequence[Standing], facet: Facet) -> Chart:
+    shown = standings[:BREAKDOWN_ENTRIES]
+    scores = breakdowns(shown, facet)
+    trace = _SCALE | {
+        "type": "heatmap",
+        "x": [f"{plain(score.name)}<br>({score.tasks})" for score in scores[0]],
+        "y": labels_for([standing.entry.name for standing in shown]),
+        "z": [[score.mean_pass_rate for score in row] for row in scores],
+        "text": [[percent(score.mean_pass_rate, 0) for score in row] for row in scores],
+        "texttemplate": "%{text}",
+        "hovertext": [
+            [f"<b>{plain(s.entry.name)}</b><br>{plain(g.name)}: {percent(g.mean_pass_rate)}" for g in row]
+            for s, row in zip(shown, scores, strict=True)
+        ],
+        "xgap": 2,
+        "ygap": 2,
+        "showscale": False,
+        "meta": {
+            "rowLinks": [reverse("entry", args=[standing.entry.slug]) for standing in shown],
+            "columnLinks": [f"?{facet}={score.group}#tasks" for score in scores[0]],
+        },
+    }
+    columns = {"type": "category", "side": "top", "showgrid": False, "showline": False, "tickangle": 0}
+    rows = [
+        (standing.entry.slug, standing.entry.name, *astuple(score))
+        for standing, row in zip(shown, scores, strict=True)
+        for score in row
+    ]
+    layout = {"xaxis": columns, "yaxis": _ROWS, "height": 60 + 26 * len(shown)}
+    return Chart(Table.of(BREAKDOWN_COLUMNS, rows), [trace], layout)
+
+
+def pass_rate_curves(standings: Sequence[Standing]) -> Chart:
+    """The share of tasks that reach each whole percentage, so 95 and 100 give the board's own figures."""
+    shown, steps = standings[:CURVE_ENTRIES], range(101)
+    traces, rows = [], []
+    used: Counter[str] = Counter()
+    for standing, label in zip(shown, labels_for([s.entry.name for s in shown]), strict=True):
+        entry, cells, colour = standing.entry, standing.cells, colour_of(standing.entry.name)
+        shares = [float(reaches(s, cells["passed"], cells["total"], cells["rate"]).mean()) for s in steps]
+        trace = {
+            "type": "scatter",
+            "mode": "lines",
+            "name": label,
+            "x": [step / 100 for step in steps],
+            "y": shares,
+            "line": {"color": colour, "width": 1.8, "dash": _DASHES[used[colour] % len(_DASHES)]},
+            "hovertext": [f"<b>{label}</b><br>{percent(shares[s])} of tasks reach {s}%" for s in steps],
+            "customdata": [reverse("entry", args=[entry.slug])] * len(steps),
+        }
+        traces.append(trace)
+        used[colour] += 1
+        rows += [(entry.slug, entry.name, step / 100, shares[step]) for step in steps]
+    layout = {
+        "xaxis": {"tickformat": "~%", "range": [0, 1], "title": {"text": "Pass rate"}},
+        "yaxis": SHARE_AXIS | {"range": [0, 1.02], "title": {"text": "Tasks at or above it"}},
+        "showlegend": True,
+    }
+    return Chart(Table.of(CURVE_COLUMNS, rows), traces, layout)

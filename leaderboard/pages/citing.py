@@ -1,0 +1,78 @@
+"""Citations, and the badge for a README."""
+
+import re
+from typing import Any
+
+from django.http import HttpRequest
+from django.urls import reverse
+
+from leaderboard.entries.models import Entry
+from leaderboard.entries.standings import Standing
+from leaderboard.pages.figures.lines import Line
+from leaderboard.pages.models import Snapshot
+from leaderboard.pages.templatetags.ui import absolute_url
+from leaderboard.scoring.display import percent
+from leaderboard.scoring.trust import Trust
+
+_LATEX = str.maketrans(
+    {sign: f"\\{sign}" for sign in "#$%&_"}
+    | {"{": r"\textbraceleft{}", "}": r"\textbraceright{}", "\\": r"\textbackslash{}"}
+    | {"~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+)
+
+
+def summary_of(line: Line) -> str:
+    """For a link preview or a feed."""
+    mean = "" if line.mean_pass_rate is None else f" Mean pass rate: {percent(line.mean_pass_rate)}."
+    counts = f"{line.resolved} of {line.tasks} tasks resolved, and {line.almost_resolved} almost resolved."
+    return f"{counts}{mean} Trust: {line.trust}."
+
+
+def badge_markdown(request: HttpRequest, entry: Entry) -> str:
+    image = absolute_url(request, reverse("entry-badge", args=[entry.slug]))
+    return f"[![{entry.suite}]({image})]({absolute_url(request, entry.get_absolute_url())})"
+
+
+def entry_citation(request: HttpRequest, entry: Entry, line: Line) -> str:
+    system = f"{line.model} with {line.agent}" if line.agent else line.model
+    note = f"{line.resolved} of {line.tasks} tasks resolved; trust level: {line.trust}"
+    year = (entry.published_at or entry.created_at).year
+    url = absolute_url(request, entry.get_absolute_url())
+    return _bibtex(entry.slug, f"{system} on {entry.suite}", line.team, year, url, note)
+
+
+def snapshot_citation(request: HttpRequest, snapshot: Snapshot) -> str:
+    title = f"The {snapshot.suite} board on {snapshot.taken_at:%Y-%m-%d}"
+    url = absolute_url(request, snapshot.get_absolute_url())
+    return _bibtex(snapshot.slug, title, "", snapshot.taken_at.year, url, snapshot.note)
+
+
+def _bibtex(slug: str, title: str, author: str, year: int, url: str, note: str) -> str:
+    fields = {
+        "title": f"{{{title.translate(_LATEX)}}}",
+        "author": f"{{{(author or 'Cleanroom Leaderboard').translate(_LATEX)}}}",
+        "year": year,
+        "howpublished": "Cleanroom Leaderboard",
+        "url": url,
+        "note": note.translate(_LATEX),
+    }
+    lines = "".join(f"  {name} = {{{value}}},\n" for name, value in fields.items() if value)
+    return f"@misc{{cleanroom-{re.sub(r'[^A-Za-z0-9]+', '-', slug)},\n{lines}}}"
+
+
+def badge_context(entry: Entry, standing: Standing) -> dict[str, Any]:
+    label = f"{entry.suite} example" if entry.is_example else str(entry.suite)
+    trust = f"{standing.trust}, disputed" if standing.entry.disputed_tasks else standing.trust
+    text = f"{percent(standing.resolved / standing.task_count)} resolved · {trust}"
+    # Each text is fitted to its box, so an average letter's width is near enough.
+    left, right = round(len(label) * 6.6), round(len(text) * 6.2)
+    checked = standing.trust.level >= Trust.REPRODUCED.level and not standing.entry.disputed_tasks
+    return {
+        "label": label,
+        "text": text,
+        "label_width": left,
+        "text_width": right,
+        "divide": left + 14,
+        "width": left + right + 28,
+        "colour": "#08664e" if checked else "#0f5a92",
+    }

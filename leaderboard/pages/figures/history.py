@@ -1,0 +1,30 @@
+"""What has happened to an entry, and to the tests that it is scored on."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.template.defaultfilters import pluralize
+
+from leaderboard.entries.models import Entry, Strike
+
+
+@dataclass(frozen=True)
+class Moment:
+    at: datetime
+    action: str
+    reason: str
+
+
+def history_of(entry: Entry) -> list[Moment]:
+    """The latest first."""
+    moments = [Moment(event.at, event.action, event.reason) for event in entry.events.order_by("-id")]
+    if entry.cited is None and entry.state == Entry.State.READY:
+        for strike in Strike.objects.filter(suite=entry.suite):
+            tests = f"{strike.test_count:,} test{pluralize(strike.test_count)}"
+            if strike.made_at > entry.created_at:
+                moments.append(Moment(strike.made_at, f"Rescored with {tests} struck", strike.reason))
+            if strike.undone_at and strike.undone_at > entry.created_at:
+                moments.append(
+                    Moment(strike.undone_at, f"Rescored with {tests} restored", strike.undo_reason)
+                )
+    return sorted(moments, key=lambda moment: moment.at, reverse=True)

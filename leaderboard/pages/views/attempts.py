@@ -1,0 +1,108 @@
+"""One entry on one task: its tests, build log and files."""
+
+from typing import Any
+
+from django.db.models.fields.files import FieldFile
+from django.http import FileResponse, Http404, HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import render
+
+from leaderboard.entries.models import Attempt
+from leaderboard.pages.access import find_attempt, require_tests, scored, visible_findings
+from leaderboard.pages.caching import public_page
+from leaderboard.pages.choices import Choice
+from leaderboard.pages.figures.outcomes import outcomes_of
+from leaderboard.pages.query import outcome_matcher, page_of
+from leaderboard.pages.reports import report_of, with_records
+from leaderboard.pages.solutions import SHOWN_BYTES, read_solution, solution_of
+from leaderboard.reruns.comparison import compare, may_see_tests
+from leaderboard.teams.access import caller_of
+
+_LOG_CHARACTERS = 200_000
+
+
+def _render(request: HttpRequest, attempt: Attempt, tab: str, context: dict[str, Any]) -> HttpResponse:
+    entry, task, caller = attempt.entry, attempt.task, caller_of(request)
+    standing = scored(entry)
+    shared = {
+        "entry": entry,
+        "suite": task.suite,
+        "task": task,
+        "attempt": attempt,
+        "tab": tab,
+        "cell": standing.cell(standing.results.tasks.index(task)),
+        "details": attempt.server_details or {},
+        "has_files": bool(solution_of(attempt)),
+        "may_see_tests": may_see_tests(task.suite, caller.user),
+        "comparison": compare(attempt, caller.user) if attempt.claimed_score else None,
+        "findings": visible_findings(caller, entry).filter(attempt=attempt)[:50],
+    }
+    return render(request, f"pages/attempt_{tab}.html", shared | context)
+
+
+@public_page
+def tests(request: HttpRequest, slug: str, task: str) -> HttpResponse:
+    attempt = find_attempt(request, slug, task)
+    outcomes = outcomes_of(attempt) if may_see_tests(attempt.task.suite, caller_of(request).user) else []
+    kept = filter(outcome_matcher(request.GET), outcomes)
+    page = page_of(sorted(kept, key=lambda outcome: (not outcome.differs, outcome.passed)), request.GET)
+    options = {"failed": "Failed", "passed": "Passed"}
+    has_both = attempt.claimed_bits is not None and attempt.server_bits is not None
+    if has_both:
+        options["differs"] = "Differs from the claim"
+    context = {
+        "has_both": has_both,
+        "page": page,
+        "rows": with_records(page.object_list, attempt.task, report_of(attempt) if page else None),
+        "choices": [Choice("outcome", "Outcome", options)],
+    }
+    return _render(request, attempt, "tests", context)
+
+
+@public_page
+def build_log(request: HttpRequest, slug: str, task: str) -> HttpResponse:
+    attempt = find_attempt(request, slug, task)
+    # The server's build runs before any test is unpacked. A team's own report could hold anything.
+    readable = attempt.server_report or may_see_tests(attempt.task.suite, caller_of(request).user)
+    report = report_of(attempt) if readable else None
+    log = report.build_log if report else ""
+    context = {
+        "has_report": report is not None,
+        "log": log[-_LOG_CHARACTERS:],
+        "cut": len(log) > _LOG_CHARACTERS,
+    }
+    return _render(request, attempt, "log", context)
+
+
+@public_page
+def files(request: HttpRequest, slug: str, task: str) -> HttpResponse:
+    attempt = find_attempt(request, slug, task)
+    wanted = request.GET.get("file", "")
+    number = int(wanted) if wanted.isdecimal() and len(wanted) < 9 else None
+    contents = read_solution(archive, number) if (archive := solution_of(attempt)) else None
+    page = page_of(contents.files if contents else [], request.GET, 200)
+    return _render(
+        request, attempt, "files", {"contents": contents, "page": page, "shown_bytes": SHOWN_BYTES}
+    )
+
+
+@public_page
+def solution(request: HttpRequest, slug: str, task: str) -> HttpResponseBase:
+    return _download(solution_of(find_attempt(request, slug, task)), "submission.tar.gz")
+
+
+@public_page
+def report(request: HttpRequest, slug: str, task: str, side: str) -> HttpResponseBase:
+    attempt = find_attempt(request, slug, task)
+    require_tests(request, attempt.task.suite)
+    return _download(
+        attempt.server_report if side == "server" else attempt.claimed_report, f"{task}.eval.json"
+    )
+
+
+def _download(file: FieldFile, name: str) -> FileResponse:
+    try:
+        if file.name:
+            return FileResponse(file.storage.open(file.name), as_attachment=True, filename=name)
+    except FileNotFoundError:
+        pass
+    raise Http404("This task has no such file.")

@@ -1,0 +1,105 @@
+"""A suite's board, with its charts and CSV files."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import render
+
+from evaluation.suites.installed import PRACTICE
+from leaderboard.entries.models import Entry
+from leaderboard.entries.standings import Board, Standing, public_results
+from leaderboard.pages import exports
+from leaderboard.pages.caching import public_page
+from leaderboard.pages.charts import frontiers, grids
+from leaderboard.pages.charts.chart import Chart
+from leaderboard.pages.choices import entry_choices, task_choices
+from leaderboard.pages.citing import summary_of
+from leaderboard.pages.csv_files import Table, csv_response
+from leaderboard.pages.figures.comparison import compare
+from leaderboard.pages.figures.lines import Lead, Line, lead_of, lines_of
+from leaderboard.pages.query import page_of
+from leaderboard.pages.selections import board_in_view
+from leaderboard.scoring.cells import Kind
+
+_FRONTIERS = {"cost": frontiers.score_against_cost, "time": frontiers.best_over_time}
+_GRIDS: dict[str, Callable[[Sequence[Standing]], Chart]] = {
+    "heatmap": grids.heatmap,
+    "pass-rates": grids.pass_rate_curves,
+    "language": lambda standings: grids.breakdown_grid(standings, "language"),
+    "difficulty": lambda standings: grids.breakdown_grid(standings, "difficulty"),
+}
+
+
+def _with_tasks(standings: list[Standing]) -> list[Standing]:
+    return [standing for standing in standings if standing.entry.cited is None]
+
+
+@public_page
+def board(request: HttpRequest, suite: str) -> HttpResponse:
+    board, standings = board_in_view(request, suite)
+    everything, lead, page = public_results(board.suite), lead_of(board), page_of(standings, request.GET)
+    context = {
+        "suite": board.suite,
+        "board": board,
+        "everything": everything,
+        "lead": lead,
+        "margin": _margin(board, lead),
+        "page": page,
+        "choices": task_choices(everything.tasks) + entry_choices(everything.entries),
+        "has_tasks": bool(_with_tasks(standings)),
+        "only_cited": everything.only_cited,
+        "metric": frontiers.choose_metric(request.GET.get("metric"), standings),
+        "metrics": frontiers.METRICS.values(),
+        "summary": f"{lead.line.model} leads. {summary_of(lead.line)}" if lead else board.suite.description,
+        "filling": suite == PRACTICE and _awaits_examples(board),
+    }
+    return render(request, "pages/board.html", context | table_context(lines_of(page.object_list)))
+
+
+def table_context(lines: Sequence[Line]) -> dict[str, Any]:
+    """What pages/parts/board_table.html needs."""
+    return {
+        "lines": lines,
+        "default_sort": "rank",
+        "almost_scale": max((line.almost_resolved_high for line in lines), default=1),
+        "any_cited": any(line.cited_as_of for line in lines),
+    }
+
+
+def _margin(board: Board, lead: Lead | None) -> str:
+    if lead is None or lead.runner_up is None or lead.line.cited_as_of or lead.runner_up.entry.cited:
+        return ""
+    return compare(board.results.standing(board.results.order[0]), lead.runner_up).sentence
+
+
+def _awaits_examples(board: Board) -> bool:
+    examples = [standing for standing in Board(board.suite) if standing.entry.origin == Entry.Origin.EXAMPLE]
+    return not examples or any(standing.count(Kind.WAITING) for standing in examples)
+
+
+@public_page
+def board_csv(request: HttpRequest, suite: str) -> HttpResponseBase:
+    _, standings = board_in_view(request, suite)
+    return csv_response(exports.board_table(lines_of(standings)), f"{suite}-board")
+
+
+@public_page
+def results_csv(request: HttpRequest, suite: str) -> HttpResponseBase:
+    board, standings = board_in_view(request, suite)
+    table = exports.all_results_table(_with_tasks(standings), board.results.tasks)
+    return csv_response(table, f"{suite}-results")
+
+
+@public_page
+def chart(request: HttpRequest, suite: str, name: str, form: str) -> HttpResponseBase:
+    _, standings = board_in_view(request, suite)
+    if name in _FRONTIERS:
+        drawn = _FRONTIERS[name](standings, frontiers.choose_metric(request.GET.get("metric"), standings))
+    elif name not in _GRIDS:
+        raise Http404("There is no such chart.")
+    elif shown := _with_tasks(standings):
+        drawn = _GRIDS[name](shown)
+    else:
+        drawn = Chart(Table.of(grids.COLUMNS[name], []), [], {})
+    return drawn.respond(form, f"{suite}-{name}")

@@ -1,0 +1,99 @@
+"""An entry's page, with its charts, CSV files and badge."""
+
+from typing import Any, cast
+
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import get_object_or_404, render
+
+from leaderboard.entries.models import Entry
+from leaderboard.entries.standings import standing_of
+from leaderboard.pages import exports
+from leaderboard.pages.access import require_tests, scored, visible_findings
+from leaderboard.pages.caching import public_page
+from leaderboard.pages.charts.entries import entry_breakdown
+from leaderboard.pages.choices import Choice, task_choices
+from leaderboard.pages.citing import badge_context, badge_markdown, entry_citation, summary_of
+from leaderboard.pages.csv_files import csv_response
+from leaderboard.pages.figures.breakdowns import FACETS, breakdown
+from leaderboard.pages.figures.claims import reruns_of
+from leaderboard.pages.figures.history import history_of
+from leaderboard.pages.figures.lines import lines_of
+from leaderboard.pages.figures.outcomes import entry_outcomes
+from leaderboard.pages.query import outcome_matcher
+from leaderboard.pages.selections import RESULTS, task_rows
+from leaderboard.reruns.comparison import may_see_tests
+from leaderboard.scoring.cells import Kind
+from leaderboard.teams.access import caller_of
+
+_RESULT_CHOICE = Choice("result", "Result", {key: key.replace("_", " ").capitalize() for key in RESULTS})
+_FINDINGS_SHOWN = 50
+
+
+@public_page
+def entry(request: HttpRequest, slug: str) -> HttpResponse:
+    caller = caller_of(request)
+    entry = caller.entry(slug)
+    context: dict[str, Any] = {
+        "entry": entry,
+        "suite": entry.suite,
+        "events": history_of(entry),
+        "is_insider": caller.is_staff or caller.owns(entry),
+    }
+    if standing := standing_of(entry):
+        line = lines_of([standing])[0]
+        context |= {
+            "standing": standing,
+            "line": line,
+            "summary": summary_of(line),
+            "citation": entry_citation(request, entry, line),
+            "badge_markdown": badge_markdown(request, entry),
+        }
+    if standing and entry.suite and entry.cited is None:
+        tasks = standing.results.tasks
+        reruns = reruns_of(entry, tasks)
+        official = set(entry.attempts.filter(official_rate__isnull=False).values_list("task", flat=True))
+        context |= {
+            "breakdowns": {facet: breakdown(standing, facet) for facet in FACETS},
+            "rows": task_rows(standing, request.GET, "-pass_rate"),
+            "choices": [*task_choices(tasks), _RESULT_CHOICE],
+            "bare_rates": standing.count(Kind.BARE_RATE),
+            "disqualified": standing.count(Kind.DISQUALIFIED),
+            "has_tests": standing.count(Kind.COUNTED) and may_see_tests(entry.suite, caller.user),
+            "may_see_tests": may_see_tests(entry.suite, caller.user),
+            "reruns": reruns,
+            "gaps": [rerun for rerun in reruns if round(rerun.gap, 12)],
+            "official": [task for task in tasks if task.pk in official],
+            "findings": visible_findings(caller, entry)[:_FINDINGS_SHOWN],
+        }
+    return render(request, "pages/entry.html", context)
+
+
+@public_page
+def results_csv(request: HttpRequest, slug: str) -> HttpResponseBase:
+    standing = scored(caller_of(request).entry(slug))
+    results = ((standing.entry, task, cell) for task, cell in task_rows(standing, request.GET))
+    return csv_response(exports.results_table(results), f"{slug}-results")
+
+
+@public_page
+def tests_csv(request: HttpRequest, slug: str) -> HttpResponseBase:
+    entry = caller_of(request).entry(slug)
+    tasks = [task for task, _ in task_rows(scored(entry), request.GET)]
+    require_tests(request, entry.suite)
+    keeps = outcome_matcher(request.GET)
+    by_task = ((task, filter(keeps, outcomes)) for task, outcomes in entry_outcomes(entry, tasks))
+    return csv_response(exports.outcomes_table(entry.slug, by_task), f"{slug}-tests")
+
+
+@public_page
+def chart(request: HttpRequest, slug: str, name: str, form: str) -> HttpResponseBase:
+    standing = scored(caller_of(request).entry(slug))
+    if name not in FACETS:
+        raise Http404("There is no such chart.")
+    return entry_breakdown(standing, cast(Any, name)).respond(form, f"{slug}-{name}")
+
+
+@public_page
+def badge(request: HttpRequest, slug: str) -> HttpResponse:
+    entry = get_object_or_404(Entry.objects.public().select_related("suite"), slug=slug)
+    return render(request, "pages/badge.svg", badge_context(entry, scored(entry)), "image/svg+xml")

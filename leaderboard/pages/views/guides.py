@@ -1,0 +1,53 @@
+"""The guides, and the example files that they offer."""
+
+import re
+from functools import cache
+
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils.http import content_disposition_header
+from django.utils.safestring import SafeString
+from markdown_it import MarkdownIt
+
+from evaluation.suites.practice.runs import EXAMPLES
+from leaderboard.config.settings.environment import ASSETS_DIR
+from leaderboard.pages.caching import public_page
+from leaderboard.pages.examples import EXAMPLE_FILES
+
+GUIDES = {
+    "benchmark": "The benchmark",
+    "cleanroom": "The cleanroom rules",
+    "scoring": "Scoring and trust",
+    "statistics": "Statistics",
+    "submitting": "How to submit",
+    "csv": "CSV files",
+}
+_FROM_DOCS = ("statistics", "csv")
+
+
+@public_page
+def guide(request: HttpRequest, name: str) -> HttpResponse:
+    if name not in GUIDES:
+        raise Http404("There is no such guide.")
+    context = {"guides": GUIDES, "name": name, "title": GUIDES[name], "runs": EXAMPLES}
+    if name in _FROM_DOCS:
+        return render(request, "guides/guide.html", context | {"text": _from_docs(name)})
+    return render(request, f"guides/{name}.html", context)
+
+
+@cache
+def _from_docs(name: str) -> SafeString:
+    """A page of the manual, less its title."""
+    source = (ASSETS_DIR / "docs" / f"{name}.md").read_text().partition("\n")[2]
+    html = MarkdownIt("commonmark", {"html": False}).enable("table").render(source)
+    html = re.sub(r'href="(\w+)\.md', r'href="../\1/', html)
+    wrap = '<div class="table-wrap" tabindex="0" role="group" aria-label="Table">'
+    return SafeString(html.replace("<table>", f"{wrap}<table>").replace("</table>", "</table></div>"))
+
+
+@public_page
+def example_file(request: HttpRequest, name: str) -> HttpResponse:
+    if name not in EXAMPLE_FILES:
+        raise Http404("There is no such example.")
+    headers = {"Content-Disposition": content_disposition_header(True, name)}
+    return HttpResponse(EXAMPLE_FILES[name](), "application/octet-stream", headers=headers)

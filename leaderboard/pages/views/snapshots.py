@@ -1,0 +1,50 @@
+"""Boards frozen at a permanent address."""
+
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from leaderboard.entries.models import Suite
+from leaderboard.entries.text import one_line
+from leaderboard.pages import exports
+from leaderboard.pages.caching import public_page
+from leaderboard.pages.citing import snapshot_citation
+from leaderboard.pages.csv_files import csv_response
+from leaderboard.pages.models import Snapshot
+from leaderboard.pages.query import page_of
+from leaderboard.pages.selections import frozen_lines
+from leaderboard.pages.views.boards import table_context
+from leaderboard.teams.access import caller_of
+
+
+@public_page
+def snapshots(request: HttpRequest, suite: str) -> HttpResponse:
+    found = get_object_or_404(Suite, slug=suite)
+    page = page_of(list(found.snapshots.defer("lines_json")), request.GET)
+    return render(request, "pages/snapshots.html", {"suite": found, "page": page})
+
+
+@require_POST
+def freeze(request: HttpRequest, suite: str) -> HttpResponse:
+    moderator = caller_of(request).require_staff()
+    note = one_line(request.POST.get("note", ""))
+    return redirect(Snapshot.freeze(get_object_or_404(Suite, slug=suite), note, moderator))
+
+
+@public_page
+def snapshot(request: HttpRequest, slug: str) -> HttpResponse:
+    found = get_object_or_404(Snapshot.objects.select_related("suite"), slug=slug)
+    page = page_of(frozen_lines(found.lines, request.GET), request.GET)
+    context = {
+        "snapshot": found,
+        "suite": found.suite,
+        "page": page,
+        "citation": snapshot_citation(request, found),
+    }
+    return render(request, "pages/snapshot.html", context | table_context(page.object_list))
+
+
+@public_page
+def snapshot_csv(request: HttpRequest, slug: str) -> HttpResponseBase:
+    lines = get_object_or_404(Snapshot, slug=slug).lines
+    return csv_response(exports.board_table(frozen_lines(lines, request.GET)), slug)

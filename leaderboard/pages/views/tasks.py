@@ -1,0 +1,108 @@
+"""A suite's tasks, and one task's page."""
+
+from collections import Counter
+from typing import Any
+from urllib.parse import urlencode
+
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import get_object_or_404, render
+
+from evaluation.suites.installed import OFFICIAL
+from leaderboard.entries.models import Suite, Task
+from leaderboard.entries.standings import Board, Filters, mentions, public_results
+from leaderboard.pages import exports
+from leaderboard.pages.access import require_tests
+from leaderboard.pages.caching import public_page
+from leaderboard.pages.choices import Choice, task_choices
+from leaderboard.pages.csv_files import csv_response
+from leaderboard.pages.figures.breakdowns import FACETS
+from leaderboard.pages.figures.outcomes import hardest_tests, set_aside
+from leaderboard.pages.figures.tasks import TaskSummary, task_summaries
+from leaderboard.pages.query import listed, page_of
+from leaderboard.pages.selections import entry_rows, summary_rows
+from leaderboard.reruns.calibration import calibration_of
+from leaderboard.reruns.comparison import may_see_tests
+from leaderboard.teams.access import caller_of
+
+_RESOLVED = Choice("resolved", "Resolved", {"true": "By some entry", "false": "By no entry"}, "Either")
+_HARDEST_SHOWN = 10
+_LONGEST_QUERY = 3000
+
+
+def _ranking_query(request: HttpRequest, board: Board, summaries: list[TaskSummary]) -> str:
+    """The board's filters for the tasks in view. Blank if that is all of them, or too many to name."""
+    if len(summaries) in (0, len(board.results.tasks)):
+        return ""
+    if not (request.GET.get("q") or request.GET.get("resolved") or request.GET.get("task")):
+        return urlencode({facet: listed(request.GET, facet) for facet in FACETS}, doseq=True)
+    named = urlencode({"task": ",".join(summary.task.slug for summary in summaries)}, safe=",")
+    return named if len(named) < _LONGEST_QUERY else ""
+
+
+@public_page
+def task_list(request: HttpRequest, suite: str) -> HttpResponse:
+    board = Board(get_object_or_404(Suite, slug=suite))
+    summaries = summary_rows(board, request.GET)
+    context = {
+        "suite": board.suite,
+        "summaries": summaries,
+        "ranking_query": _ranking_query(request, board, summaries),
+        "task_count": len(board.results.tasks),
+        "entry_count": sum(entry.cited is None for entry in board.results.entries),
+        "only_cited": board.results.only_cited,
+        "choices": [*task_choices(board.results.tasks), _RESOLVED],
+    }
+    return render(request, "pages/tasks.html", context)
+
+
+@public_page
+def task_list_csv(request: HttpRequest, suite: str) -> HttpResponseBase:
+    summaries = summary_rows(Board(get_object_or_404(Suite, slug=suite)), request.GET)
+    return csv_response(exports.tasks_table(summaries), f"{suite}-tasks")
+
+
+def _task(suite: str, task: str) -> Task:
+    tasks = Task.objects.select_related("suite").filter(retired=False)
+    return get_object_or_404(tasks, suite__slug=suite, slug=task)
+
+
+@public_page
+def task(request: HttpRequest, suite: str, task: str) -> HttpResponse:
+    found = _task(suite, task)
+    hardest, aside = hardest_tests(found), set_aside(found)
+    visible = may_see_tests(found.suite, caller_of(request).user)
+    on_github = found.suite.slug == OFFICIAL
+    context = {
+        "suite": found.suite,
+        "task": found,
+        "summary": task_summaries(Board(found.suite, Filters(tasks=[found.slug])))[0],
+        "page": page_of(entry_rows(found, request.GET), request.GET),
+        "only_cited": public_results(found.suite).only_cited,
+        "calibration": calibration_of(found),
+        "hardest": hardest,
+        "hardest_shown": hardest.tests[:_HARDEST_SHOWN],
+        "set_aside": len(aside),
+        "reasons": Counter(aside.values()).most_common() if visible else [],
+        "may_see_tests": visible,
+        "repository_url": f"https://github.com/{found.repository}/tree/{found.commit}" if on_github else "",
+    }
+    return render(request, "pages/task.html", context)
+
+
+@public_page
+def task_csv(request: HttpRequest, suite: str, task: str) -> HttpResponseBase:
+    found = _task(suite, task)
+    results = ((standing.entry, found, cell) for standing, cell in entry_rows(found, request.GET))
+    return csv_response(exports.results_table(results), f"{task}-results")
+
+
+@public_page
+def task_tests(request: HttpRequest, suite: str, task: str) -> HttpResponse:
+    found = _task(suite, task)
+    require_tests(request, found.suite)
+    hardest, ignored = hardest_tests(found), request.GET.get("show") == "ignored"
+    rows: list[tuple[str, Any]] = sorted(set_aside(found).items()) if ignored else list(hardest.tests)
+    if text := request.GET.get("test", "").strip():
+        rows = [row for row in rows if mentions(f"{row[0]} {row[1]}" if ignored else row[0], text)]
+    context = {"suite": found.suite, "task": found, "hardest": hardest, "ignored": ignored}
+    return render(request, "pages/task_tests.html", context | {"page": page_of(rows, request.GET, 100)})

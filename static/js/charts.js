@@ -1,0 +1,172 @@
+// Draws each [data-chart] from the Plotly figure at that address, once it comes into view.
+
+const NARROW = 480;
+const figures = new Map();
+let plotly;
+
+function loadPlotly() {
+  return (plotly ??= new Promise((resolve, reject) => {
+    const script = document.createElement("script");
+    script.src = document.querySelector("[data-plotly]").dataset.plotly;
+    script.onload = resolve;
+    script.onerror = () => {
+      plotly = undefined;
+      reject(new Error("Plotly did not load."));
+    };
+    document.head.append(script);
+  }));
+}
+
+async function loadFigure(address) {
+  const response = await fetch(address);
+  if (!response.ok) throw new Error(`The server answered ${response.status}.`);
+  return response.json();
+}
+
+async function show(plot) {
+  try {
+    const [figure] = await Promise.all([loadFigure(plot.dataset.chart), loadPlotly(), document.fonts.ready]);
+    if (!figure.data.length) return say(plot, "No entry in view has these figures.");
+    plot.replaceChildren();
+    figures.set(plot, figure);
+    await draw(plot);
+    plot.on("plotly_click", ({ points }) => open(plot, linkOf(points[0])));
+    plot.on("plotly_hover", ({ points }) => plot.classList.toggle("over-link", Boolean(linkOf(points[0]))));
+    plot.on("plotly_unhover", () => plot.classList.remove("over-link"));
+    resizing.observe(plot);
+  } catch {
+    const retry = Object.assign(document.createElement("button"), { className: "button button-small" });
+    retry.textContent = "Try again";
+    retry.addEventListener("click", () => show(plot));
+    say(plot, "The chart could not be loaded.", retry);
+  }
+}
+
+function say(plot, ...parts) {
+  const state = Object.assign(document.createElement("p"), { className: "plot-state", role: "status" });
+  state.append(...parts);
+  plot.replaceChildren(state);
+}
+
+function linkOf({ data, customdata, pointIndex }) {
+  const { rowLinks, columnLinks } = data.meta ?? {};
+  if (!rowLinks) return customdata;
+  const [row, column] = pointIndex;
+  return rowLinks[row] + (data.z[row][column] === null ? "" : columnLinks[column]);
+}
+
+// A finger cannot hover, so its first tap shows the point and its second follows the link.
+function open(plot, address) {
+  if (!address) return;
+  if (matchMedia("(hover: hover)").matches || plot.dataset.tapped === address) location.assign(address);
+  plot.dataset.tapped = address;
+}
+
+async function draw(plot) {
+  const { data, layout } = structuredClone(figures.get(plot));
+  const narrow = plot.clientWidth < NARROW;
+  if (layout.height) plot.style.height = `${layout.height}px`;
+  if (narrow && layout.yaxis.type === "category") {
+    layout.yaxis.labelalias = Object.fromEntries(data[0].y.map((name) => [name, shorten(name)]));
+  }
+  for (const trace of data) trace.hoverinfo ??= "text";
+  plot.dataset.width = plot.clientWidth;
+  const full = inColour(plot, themed(layout, plot, narrow));
+  await Plotly.react(plot, inColour(plot, data), full, { displayModeBar: false });
+  const labelled = data.find((trace) => trace.meta?.labels);
+  if (labelled) await Plotly.relayout(plot, { annotations: inColour(plot, placeLabels(plot, labelled)) });
+  plot.dataset.drawn = "";
+}
+
+// A name's two ends tell it from its neighbours.
+function shorten(name) {
+  const short = name.replace(" reasoning)", ")");
+  return short.length > 19 && !short.includes("&") ? `${short.slice(0, 8)}…${short.slice(-10)}` : short;
+}
+
+function themed(layout, plot, narrow) {
+  const family = getComputedStyle(plot).fontFamily;
+  const axis = (own, showline) => ({
+    automargin: true,
+    fixedrange: true,
+    gridcolor: "var(--line)",
+    linecolor: "var(--line-strong)",
+    showline,
+    ticklabelstandoff: 5,
+    zeroline: false,
+    ...own,
+    title: { standoff: 8, ...own.title },
+  });
+  return {
+    font: { family, size: narrow ? 11 : 13, color: "var(--muted)" },
+    paper_bgcolor: "rgba(0,0,0,0)",
+    plot_bgcolor: "rgba(0,0,0,0)",
+    margin: { t: 8, r: 12, b: 8, l: 8 },
+    hovermode: "closest",
+    hoverlabel: { bgcolor: "var(--surface)", bordercolor: "var(--line-strong)", font: { family, color: "var(--text)" } },
+    showlegend: false,
+    legend: plot.clientWidth > 800 ? {} : { orientation: "h", y: 1.02, yanchor: "bottom" },
+    dragmode: false,
+    ...layout,
+    width: plot.clientWidth,
+    height: plot.clientHeight,
+    xaxis: axis(layout.xaxis, true),
+    yaxis: axis(layout.yaxis, false),
+  };
+}
+
+// Plotly knows no CSS variables, so each is swapped for its colour in the present theme.
+function inColour(plot, value) {
+  const probe = plot.parentElement.appendChild(document.createElement("span"));
+  const colours = {};
+  const resolve = (variable) => {
+    probe.style.color = variable;
+    return getComputedStyle(probe).color;
+  };
+  const isColour = (item) => typeof item === "string" && /^var\(--[\w-]+\)$/.test(item);
+  const coloured = JSON.parse(JSON.stringify(value), (_, item) => (isColour(item) ? (colours[item] ??= resolve(item)) : item));
+  probe.remove();
+  return coloured;
+}
+
+// Puts each label on the first side of its point where it covers no other label or labelled point.
+function placeLabels(plot, trace) {
+  const { xaxis, yaxis, font } = plot._fullLayout;
+  const ruler = document.createElement("canvas").getContext("2d");
+  const size = font.size - 1;
+  ruler.font = `${size}px ${font.family}`;
+  const centre = (at) => [xaxis.d2p(trace.x[at]), yaxis.d2p(trace.y[at])];
+  const taken = trace.meta.labels.map(([at]) => centre(at)).map(([x, y]) => [x - 5, y - 5, x + 5, y + 5]);
+  const isFree = ([left, top, right, bottom]) =>
+    left >= 0 && right <= xaxis._length + 10 && top >= -8 && bottom <= yaxis._length &&
+    !taken.some(([l, t, r, b]) => left < r && right > l && top < b && bottom > t);
+
+  return trace.meta.labels.flatMap(([at, text]) => {
+    const [x, y] = centre(at);
+    const half = ruler.measureText(text).width / 2;
+    const box = ([dx, dy]) => [x + dx - half, y + dy - size / 2, x + dx + half, y + dy + size / 2];
+    const sides = [[-half - 9, 0], [half + 9, 0], [0, -14], [0, 14], [5 - half, -14], [half - 5, 14], [half - 5, -14]];
+    const side = sides.find((offset) => isFree(box(offset)));
+    if (!side) return [];
+    taken.push(box(side));
+    const place = { x: xaxis.type === "log" ? Math.log10(trace.x[at]) : trace.x[at], y: trace.y[at] };
+    const look = { font: { size, color: "var(--text)" }, bgcolor: "var(--surface)", borderpad: 0, borderwidth: 0 };
+    return [{ ...place, ...look, text, showarrow: false, xshift: side[0], yshift: -side[1] }];
+  });
+}
+
+const resizing = new ResizeObserver((changes) => {
+  for (const { target } of changes) if (Number(target.dataset.width) !== target.clientWidth) draw(target);
+});
+
+const arriving = new IntersectionObserver((changes) => {
+  for (const { target } of changes.filter((change) => change.isIntersecting)) {
+    arriving.unobserve(target);
+    show(target);
+  }
+});
+
+const redraw = () => figures.forEach((_, plot) => draw(plot));
+document.addEventListener("themechange", redraw);
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", redraw);
+document.querySelectorAll("[data-chart]").forEach((plot) => arriving.observe(plot));
