@@ -16,8 +16,15 @@ def _every(seconds: float, task: str) -> dict[str, Any]:
 def _transport_options(url: str) -> dict[str, Any]:
     if url.startswith("sqla+sqlite:"):
         return {"connect_args": {"timeout": 30}}
-    # A broker that is down must not hold up the request that only wanted to wake a worker.
-    return {"socket_connect_timeout": 2, "socket_keepalive": True, "max_retries": 0}
+    return {
+        # Otherwise an acknowledgement that fails while Redis is down leaves a busy worker deaf for good.
+        # This also turns off redelivery after the visibility timeout, which nothing here needs.
+        "ack_emulation": False,
+        # A broker that is down must not hold up the request that only wanted to wake a worker.
+        "socket_connect_timeout": 2,
+        "max_retries": 0,
+        "socket_keepalive": True,
+    }
 
 
 CELERY_BROKER_URL = os.environ.get("CELERY_BROKER_URL") or f"sqla+sqlite:///{DATA_DIR / 'broker.sqlite3'}"
