@@ -9,7 +9,7 @@ import signal
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from docker.context import ContextAPI
@@ -135,6 +135,8 @@ def orderly_interruption() -> Iterator[None]:
         nonlocal interrupted
         if not interrupted:
             interrupted = True
+            with suppress(OSError):  # after SIGHUP there is no terminal
+                os.write(2, b"\nStopping. This can take half a minute.\n")
             raise KeyboardInterrupt
 
     before = {number: signal.signal(number, interrupt) for number in numbers}

@@ -1,5 +1,6 @@
 """Builds the base image and fetches Debian packages: from the machine's apt sources, else by Docker."""
 
+import logging
 import shlex
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -26,6 +27,8 @@ from evaluation.suites.practice import apt
 from evaluation.suites.practice.containers import commit, execute, has_image, read_folder, scratch_container
 from evaluation.suites.practice.recipe import BASE_IMAGE, PACKAGES, PATH, REGISTRY_IMAGE, SETUP
 
+logger = logging.getLogger(__name__)
+
 _CONFIGURATION = [f"ENV PATH={PATH}", "WORKDIR /workspace", 'CMD ["bash"]']
 _SOURCE_LABEL = "cleanroom.practice.source"
 
@@ -38,8 +41,14 @@ def ensure_base_image(client: DockerClient, progress: Progress = quietly) -> str
     with FileLock(cache_dir() / "base-image.lock"):
         if has_image(client, BASE_IMAGE):
             return BASE_IMAGE
-        if is_apt_root() or (distribution() and find_program("mmdebstrap")):
+        if is_apt_root():
             _bootstrap(client, progress)
+        elif distribution() and find_program("mmdebstrap"):
+            try:
+                _bootstrap(client, progress)
+            except SetupError as error:  # without root it needs user namespaces, which many machines deny
+                logger.warning("Building on %s instead, because %s", REGISTRY_IMAGE, error)
+                _build_from_registry(client)
         else:
             _build_from_registry(client)
     return BASE_IMAGE

@@ -5,6 +5,7 @@ import tarfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import PurePosixPath
+from typing import cast
 
 from docker import DockerClient
 from docker.errors import ImageNotFound
@@ -37,11 +38,12 @@ def scratch_container(client: DockerClient, image: str, *, network: bool = False
 
 def execute(container: Container, script: str, *, user: str = "root") -> bytes:
     """Run a shell script and return its standard output."""
-    status, (output, errors) = container.exec_run(["sh", "-ec", script], user=user, demux=True)
+    status, streams = container.exec_run(["sh", "-ec", script], user=user, demux=True)
+    output, errors = cast("tuple[bytes | None, bytes | None]", streams)
     if status:
         said = (errors or output or b"").decode(errors="replace").strip()[-1000:]
         raise SetupError(f"A step of building the practice suite failed with status {status}: {said}")
-    return bytes(output or b"")
+    return output or b""
 
 
 def write_files(container: Container, folder: str, files: Mapping[str, bytes]) -> None:

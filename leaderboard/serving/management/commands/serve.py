@@ -14,9 +14,11 @@ from django.conf import settings
 from django.contrib.auth.models import User
 from django.core.management import CommandError, CommandParser
 from django.db import connections
+from django.urls import reverse
 from filelock import FileLock, Timeout
 
 from evaluation.environment import BadSetting, data_dir, from_environment, variable_name
+from evaluation.suites.installed import PRACTICE
 from leaderboard.entries.setup import prepare_site
 from leaderboard.serving import services
 from leaderboard.serving.examples import submit_examples
@@ -70,7 +72,8 @@ class Command(SandboxCommand):
                 services.worker("intake", counts.intake_slots),
                 services.scheduler(),
             )
-            self._welcome(host, listener.getsockname()[1])
+            address = _address(host, listener.getsockname()[1])
+            self._welcome(host, address)
             if options["no_sandbox"]:
                 preparation.decline()
             else:
@@ -78,17 +81,16 @@ class Command(SandboxCommand):
                 supervisor.start(services.worker("sandbox", counts.sandbox_slots))
                 preparation.build_practice_suite(docker_host)
                 if not options["no_examples"] and submit_examples():
-                    self.say("The example runs are being evaluated: watch the practice board fill.")
+                    board = reverse("board", kwargs={"suite": PRACTICE})
+                    self.say(f"The example runs are being evaluated. Watch them at {address}{board}")
                 preparation.finish()
             connections.close_all()
             while True:
                 signal.pause()
         self.say("Stopped.")
 
-    def _welcome(self, host: str, port: int) -> None:
-        shown = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-        address = f"http://{f'[{shown}]' if ':' in shown else shown}:{port}/"
-        self.say(f"\nCleanroom Leaderboard is at {address}")
+    def _welcome(self, host: str, address: str) -> None:
+        self.say(f"\nCleanroom Leaderboard is at {address}/")
         self.say(f"Its data is in {data_dir()}. Ctrl-C stops it.")
         if host not in _LOOPBACK and not (
             settings.CLEANROOM_SITE_URL or "CLEANROOM_ALLOWED_HOSTS" in os.environ
@@ -99,6 +101,11 @@ class Command(SandboxCommand):
         if not User.objects.filter(is_staff=True).exists():
             self.say(f"To become the first administrator, run: {_command_line('createsuperuser')}")
         self.say("")
+
+
+def _address(host: str, port: int) -> str:
+    shown = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{shown}]:{port}" if ":" in shown else f"http://{shown}:{port}"
 
 
 @contextmanager
