@@ -1,6 +1,7 @@
 """Numbers and answers as spreadsheets write them."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
@@ -43,14 +44,14 @@ class Numbers:
     @classmethod
     def of(cls, cells: Iterable[str], delimiter: str) -> "Numbers":
         """The file's other numbers settle what 1,234 and 1.234 mean."""
-        marks = {mark for cell in cells if (mark := _certain_mark(_DECORATION.sub("", cell)))}
+        marks = {mark for cell in cells if (mark := _certain_mark(_bare(cell)))}
         if not marks and delimiter == ",":
             return cls(".")
         return cls(marks.pop() if len(marks) == 1 else "")
 
     def parse(self, text: str, *, small: bool = False) -> Decimal:
         """A `small` number cannot reach a thousand, so any mark in it is the decimal one."""
-        bare = _DECORATION.sub("", text).replace("\u2212", "-")
+        bare = _bare(text)
         mark = _certain_mark(bare)
         if not mark and (marks := set(bare) & set(".,")):
             mark = marks.pop() if small else self.decimal_mark
@@ -65,6 +66,14 @@ class Numbers:
         if (mark == "," and "." in whole) or not _PLAIN.fullmatch(plain):
             raise Unreadable(f"{shown(text)} is not a number.", "Write a number, or leave the cell empty.")
         return Decimal(plain)
+
+
+def _bare(text: str) -> str:
+    return _DECORATION.sub("", unicodedata.normalize("NFKC", text[:200])).replace("\u2212", "-")
+
+
+def is_percent(text: str) -> bool:
+    return "%" in unicodedata.normalize("NFKC", text[:200])
 
 
 def _certain_mark(number: str) -> str:

@@ -15,7 +15,7 @@ _LARGEST_FIGURE = 1e15
 
 def claim_from_rate(rate: object) -> Claim:
     if isinstance(rate, bool) or not isinstance(rate, int | float) or not 0 <= rate <= 1:
-        remedy = "Give the share of tests that passed, such as 0.95 for 95%."
+        remedy = "Give the share of tests that passed, such as 0.95 for 95%, with no quotes."
         raise Unreadable(f"The rate {shown(rate)} is not a number from 0 to 1.", remedy)
     return Claim(rate=abs(float(rate)))
 

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, cast
 
-from leaderboard.formats.claims import usage_figure
+from leaderboard.formats.claims import shown, usage_figure
 from leaderboard.formats.documents import read_json
 from leaderboard.formats.errors import Unreadable
 from leaderboard.formats.reading import Reading
@@ -45,7 +45,6 @@ def read_trial(folder: str, files: dict[str, Member], reading: Reading) -> Trial
     config = result.get("config") or _fields(files.get("config.json"), reading)
     provider, model = _model(result, config)
     counts = [usage_figure(value_at(result, f"agent_result.n_{part}_tokens")) for part in ("input", "output")]
-    reward = value_at(result, "verifier_result.rewards.reward")
     return Trial(
         folder=folder,
         files=files,
@@ -58,7 +57,7 @@ def read_trial(folder: str, files: dict[str, Member], reading: Reading) -> Trial
         effort=text_at(config, "agent.kwargs.reasoning_effort"),
         started=_time(text_at(result, "started_at")),
         error=text_at(result, "exception_info.exception_type"),
-        reward=reward if reward is None or type(reward) in (int, float) else type(reward).__name__,
+        reward=_reward(value_at(result, "verifier_result.rewards.reward")),
         cost_usd=usage_figure(value_at(result, "agent_result.cost_usd")),
         tokens=None if counts == [None, None] else sum(count or 0 for count in counts),
         steps=usage_figure(value_at(config, "agent.kwargs.max_turns")),
@@ -93,6 +92,12 @@ def _task_name(folder: str, result: dict[str, Any], config: Any, reading: Readin
         if spelling.lower()[:_TRIAL_NAME_LENGTH].rstrip("_-") == start
     }
     return fitting.pop() if len(fitting) == 1 else reading.request.task
+
+
+def _reward(value: Any) -> float | str | None:
+    if value is None or type(value) in (int, float):
+        return cast(float | None, value)
+    return value[:60] if isinstance(value, str) else shown(value)
 
 
 def _time(text: str) -> datetime | None:

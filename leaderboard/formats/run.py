@@ -1,15 +1,20 @@
 """What every reader gives."""
 
+import re
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
 
 from evaluation.suites.catalogue import Suite
 
+_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
+_JOINERS = "\u200c\u200d"  # invisible, but part of some words and emoji
+
 
 def one_line(text: str, length: int = 200) -> str:
     """A stranger's text made fit to store and print: no control characters, and no longer than `length`."""
-    shown = "".join(c if c.isprintable() else " " for c in text[: length + 1]).strip()
+    start = _COLOUR_CODE.sub("", text[: length + 1])
+    shown = "".join(c if c.isprintable() or c in _JOINERS else " " for c in start).strip()
     return shown if len(text) <= length else shown[: length - 1] + "…"
 
 

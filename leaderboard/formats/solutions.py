@@ -68,7 +68,7 @@ def pack_folder(tree: Tree, folder: str, reading: Reading) -> Path:
     with (
         path.open("wb") as file,
         gzip.GzipFile("", "wb", compresslevel=3, fileobj=file, mtime=0) as packed,
-        tarfile.TarFile(fileobj=packed, mode="w") as tar,
+        tarfile.TarFile(fileobj=packed, mode="w", encoding="utf-8") as tar,
     ):
         for member in tree.under(folder):
             info = tarfile.TarInfo(member.path.removeprefix(f"{folder}/"))

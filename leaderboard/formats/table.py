@@ -10,7 +10,7 @@ from itertools import islice
 
 from evaluation.suites.catalogue import Task
 from evaluation.text import decode_text
-from leaderboard.formats.cells import Numbers, cell_text, is_blank, parse_answer
+from leaderboard.formats.cells import Numbers, cell_text, is_blank, is_percent, parse_answer
 from leaderboard.formats.claims import RATE_TOLERANCE, claim_from_rate, usage_figure
 from leaderboard.formats.errors import Unreadable
 from leaderboard.formats.reading import MOST_CHOICES, Reading
@@ -50,7 +50,7 @@ class _Header:
 
     @property
     def rate_is_percent(self) -> bool:
-        return "pass_rate" in self.columns and "%" in self.names[self.columns["pass_rate"]]
+        return "pass_rate" in self.columns and is_percent(self.names[self.columns["pass_rate"]])
 
 
 def looks_like_table(head: bytes) -> bool:
@@ -172,7 +172,7 @@ def _read_row(row: Row, task: Task, header: _Header, numbers: Numbers, file: str
     rate, precision = None, 0.0
     if "pass_rate" in given:
         figure = numbers.parse(given["pass_rate"], small=True)
-        figure = figure.scaleb(-2) if "%" in given["pass_rate"] or header.rate_is_percent else figure
+        figure = figure.scaleb(-2) if is_percent(given["pass_rate"]) or header.rate_is_percent else figure
         rate = claim_from_rate(float(figure)).rate
         precision = max(RATE_TOLERANCE, 10.0 ** min(int(figure.as_tuple().exponent), -2))
     if "passed" in given and "total" in given:

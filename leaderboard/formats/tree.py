@@ -106,9 +106,9 @@ class Tree:
 
     def add(self, member: Member) -> None:
         """Of two members with one path the last counts, as it does for `tar`."""
-        path = os.fsencode(member.path)
+        path = _encode(member.path)
         self.limits.check("path_bytes", len(path), f"The length of the path {member.path[:60]}…")
-        row = (path, member.mode, member.size, member.mtime, os.fsencode(member.source))
+        row = (path, member.mode, member.size, member.mtime, _encode(member.source))
         self._listing.execute("INSERT OR REPLACE INTO member VALUES (?, ?, ?, ?, ?)", row)
 
     def add_folder(self, folder: Path) -> None:
@@ -121,13 +121,13 @@ class Tree:
                     waiting.append(f"{member.path}/")
 
     def get(self, path: str) -> Member | None:
-        return next(self._select("path = ?", os.fsencode(path)), None)
+        return next(self._select("path = ?", _encode(path)), None)
 
     def under(self, folder: str = "") -> Iterator[Member]:
         """All that is below a folder, in the order of their paths."""
         if not folder:
             return self._select("1")
-        return self._select("path > ? AND path < ?", os.fsencode(f"{folder}/"), os.fsencode(f"{folder}0"))
+        return self._select("path > ? AND path < ?", _encode(f"{folder}/"), _encode(f"{folder}0"))
 
     def follow(self, link: Member) -> Member | None:
         """The upload's own file that a link leads to, under the link's name."""
@@ -140,7 +140,16 @@ class Tree:
     def _select(self, condition: str, *values: bytes) -> Iterator[Member]:
         rows = self._listing.execute(f"SELECT * FROM member WHERE {condition} ORDER BY path", values)
         for path, mode, size, mtime, source in rows:
-            yield Member(os.fsdecode(path), mode, size, mtime, os.fsdecode(source))
+            yield Member(_decode(path), mode, size, mtime, _decode(source))
+
+
+def _encode(name: str) -> bytes:
+    """Keeps any name as it is, whatever the host's locale."""
+    return name.encode(errors="surrogatepass")
+
+
+def _decode(name: bytes) -> str:
+    return name.decode(errors="surrogatepass")
 
 
 def _list_folder(top: Path, prefix: str) -> Iterator[Member]:

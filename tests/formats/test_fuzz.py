@@ -6,6 +6,7 @@ FUZZ_EXAMPLES sets the length of each test, for a longer run than the suite's.
 import copy
 import gzip
 import os
+import re
 import tempfile
 from pathlib import Path
 
@@ -72,6 +73,10 @@ def slots(value):
         yield from slots(value[key])
 
 
+def is_storable(text):
+    return not re.search("[\0-\x1f\ud800-\udfff]", text)
+
+
 def check(content, suite):
     """Gives the bits or rate of each claim, or None for a refusal."""
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as scratch:
@@ -80,9 +85,9 @@ def check(content, suite):
             run = read_upload(path, [suite], Path(scratch), task=ALPHA)
         except Refusal as refusal:
             assert refusal.problems[0].remedy
-            assert all(problem.cause and str(problem).isprintable() for problem in refusal.problems)
+            assert all(problem.cause and is_storable(str(problem)) for problem in refusal.problems)
             return None
-        assert all(text.isprintable() for text in vars(run.manifest).values() if isinstance(text, str))
+        assert all(is_storable(text) for text in vars(run.manifest).values() if isinstance(text, str))
         for task_id, task in run.tasks.items():
             assert task_id in SMALL_TASKS
             assert task.claim is None or 0 <= rate_of(task.claim) <= 1

@@ -135,6 +135,11 @@ def test_a_manifest_left_unfilled_warns_and_is_still_scored(read):
     assert warning.remedy
 
 
+def test_a_name_keeps_its_letters_and_loses_control_characters(read):
+    run = read(run_folder() | {"submission.yaml": uploads.manifest(model="\x1b[32mZoë\0👩\u200d🔬\x1b[0m\n")})
+    assert run.manifest.model == "Zoë 👩\u200d🔬"
+
+
 def test_a_bad_cost_is_left_blank(read):
     run = read(run_folder() | {"_stats/cost.json": {ALPHA: -1, BETA: 0, GAMMA: None}})
     assert [task.cost_usd for task in run.tasks.values()] == [None, 0, None]

@@ -10,7 +10,7 @@ from tests.support.uploads import PASSED, inside, solution, table
     [
         f"task,pass_rate\n{ALPHA},1\n{BETA},0.95\n{GAMMA},.35\n",
         f"Results; May\r\n\r\nTask ID;Pass rate\r\n{ALPHA};1,000\r\n{BETA};0,95\r\n{GAMMA};0,35\r\n;\r\n",
-        f"sep=;\ninstance_id;score\n{ALPHA};100 %\n{BETA};95,0%\n{GAMMA};35%\nMean;76,7%\n",
+        f"sep=;\ninstance_id;score\n{ALPHA};100 %\n{BETA};95,0%\n{GAMMA};\uff13\uff15\uff05\nMean;76,7%\n",
         f"task\tPass rate (%)\n{ALPHA.upper()}\t100\nx/{BETA.replace('__', '--')}\t95\n{GAMMA}\t35\n",
         f'#TYPE Result\n"task","passed","total"\n"{ALPHA}","20","20"\n{BETA},19.0,20.0\n{GAMMA}, 7, 20\n',
         f'task,pass_rate\n{ALPHA},"1,0"\n{BETA},"0,95"\n{GAMMA},3.5E-01\nMade by a script\n',
