@@ -33,6 +33,8 @@ class Record(msgspec.Struct):
 
 class Attempt(msgspec.Struct):
     started: bool = True
+    holder_lost: bool = False
+    """The program's container ended early: by the program's doing, or the engine's."""
     step: Step | None = None
     records: list[Record] | None = None
     """None where pytest never finished."""

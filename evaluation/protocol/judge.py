@@ -8,6 +8,7 @@ that did more loses that run, and gets another with the workspace read-only.
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 from evaluation.protocol.bench import Attempt
 from evaluation.protocol.build import Build
@@ -38,11 +39,8 @@ class Ruling:
 def judge_branch(
     trial: Trial, branch: str, program: Build, *, is_reference: bool, meanwhile: Callable[[], None]
 ) -> Ruling:
-    run = partial(trial.attempt, branch, program, is_reference=is_reference)
-    attempt = run(meanwhile=meanwhile)
-    if not attempt.started:
-        _check_runtime(trial, branch)
-        attempt = run()
+    run = partial(_attempt, trial, branch, program, is_reference=is_reference)
+    attempt = run(meanwhile)
     _check_packages(attempt)
     if _crashes(attempt):  # as officially: one more try, with one xdist worker, and the fuller run counts
         attempt = max(attempt, run(serial=True), key=lambda tried: len(tried.records or ()) - _crashes(tried))
@@ -59,6 +57,18 @@ def judge_branch(
     return Ruling(attempt, offences, bool(attempt.changes - allowed), len(habits.expected_outputs))
 
 
+def _attempt(
+    trial: Trial, branch: str, program: Build, meanwhile: Callable[[], None] = lambda: None, **options: Any
+) -> Attempt:
+    """Losing the program's container counts against the solution only the second time."""
+    attempt = trial.attempt(branch, program, meanwhile=meanwhile, **options)
+    if not attempt.started:
+        _check_runtime(trial, branch)
+    elif attempt.limit or not attempt.holder_lost:
+        return attempt
+    return trial.attempt(branch, program, **options)
+
+
 def _crashes(attempt: Attempt) -> int:
     return 0 if attempt.limit else sum(record.crashed for record in attempt.records or ())
 
@@ -66,7 +76,7 @@ def _crashes(attempt: Attempt) -> int:
 def _habits(trial: Trial, branch: str) -> Habits:
     if trial.reference.refusal:
         return Habits()
-    run = partial(trial.attempt, branch, trial.reference, is_reference=True)
+    run = partial(_attempt, trial, branch, trial.reference, is_reference=True)
     first = _started(run())
     if not first.created:
         return Habits(first.changes)

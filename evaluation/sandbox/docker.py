@@ -86,7 +86,7 @@ class Sandbox:
         """The image's content id. A missing image is never pulled."""
         with engine_errors():
             try:
-                return str(self.api.inspect_image(image)["Id"])
+                return str(self.api.inspect_image(image)["Id"])  # type: ignore[no-untyped-call]
             except docker.errors.NotFound as error:
                 raise TaskUnavailable(f"The image {image} is not on this host.") from error
 

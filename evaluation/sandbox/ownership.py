@@ -3,17 +3,16 @@
 import fcntl
 import os
 import shutil
-import tempfile
 import uuid
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 from urllib.parse import quote, unquote
 
 import docker
 
-from evaluation.environment import data_dir
+from evaluation.environment import data_dir, remembered
 from evaluation.sandbox.connection import connect, engine_errors
 
 INSTALLATION_LABEL = "cleanroom.installation"
@@ -25,16 +24,7 @@ LOCAL_PREFIX = "local-"
 
 def installation_id() -> str:
     """Tells this site's containers from those of others on the same engine."""
-    if chosen := os.environ.get("CLEANROOM_INSTALLATION"):
-        return chosen
-    path = data_dir() / "installation-id"
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft, suppress(FileExistsError):
-            draft.write(uuid.uuid4().hex)
-            draft.flush()
-            os.link(draft.name, path)  # of several processes, the first wins
-    return path.read_text().strip()
+    return os.environ.get("CLEANROOM_INSTALLATION") or remembered("installation-id", uuid.uuid4().hex)
 
 
 class Scratch:
@@ -100,7 +90,7 @@ def _scratch_root() -> Path:
     return data_dir() / "sandboxes"
 
 
-def _locked_root() -> Any:
+def _locked_root() -> TextIO:
     """Held from making a folder to locking it, so that a sweep never finds it unlocked."""
     _scratch_root().mkdir(parents=True, exist_ok=True)
     lock = (data_dir() / "sandboxes.lock").open("w")

@@ -1,6 +1,7 @@
 """The official harness, as the oracle for our protocol."""
 
 import os
+from typing import Any
 from unittest import mock
 
 from programbench.eval import eval as harness
@@ -27,7 +28,7 @@ def official_report(task, solution_path):
         return evaluator.run().model_dump()
 
 
-def outcomes(report):
+def outcomes(report: dict[str, Any]) -> dict[str, str]:
     """Each test's status, by its canonical full name. A `not_run` filler never overrides a real record."""
     results = sorted(report["test_results"], key=lambda result: result["status"] != "not_run")
     return {canonical_test_name(f"{r['branch']}/{r['name']}"): r["status"] for r in results}

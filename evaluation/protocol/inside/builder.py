@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import errno
 import os
+import resource
+import stat
 import tempfile
 import time
 from typing import IO, Any
@@ -35,6 +37,7 @@ class Build:
         self._reference = Reference(files.read(EXECUTABLE))
         self._installed = suspicion.installed_copies(order["tool_names"], self._reference)
         self._watchdog = Watchdog(order["limits"], lambda: files.written(""))
+        self._resource_limits = _resource_limits()
         self.found: dict[str, Any] = {
             "log": [],
             "reference_size": self._reference.size,
@@ -61,7 +64,7 @@ class Build:
         rules = sorted({rule for rule, _ in flags})
         self.found["flags"] = [[rule, [text for r, text in flags if r == rule][:5]] for rule in rules]
         self._list("outside", [path for path, _ in built if not path.startswith(_UNREMARKABLE)])
-        self._list("steering", [path for path, _ in built if _would_steer(path)])
+        self._list("steering", sorted(filter(_would_steer, _workspace_files())))
         for path in ("/etc/passwd", "/etc/group"):  # the engine reads these to start the program's container
             status = files.status_of(path)
             if status and (not files.is_file(status) or status.st_size > 1 << 20):
@@ -102,6 +105,11 @@ class Build:
         self.found["log"].append(outcome)
         if outcome["limit"] or (outcome["returncode"] and outcome["out_of_memory"]):
             raise Refused(outcome["limit"] or "memory", "")
+        if _resource_limits() != self._resource_limits:  # with no descriptor to spare, we would see no file
+            raise Refused("compile_failed", "It changed the resource limits of the process that checks it.")
+        # A snapshot and its copies fill in sparse files and hard links, so each counts at its full size.
+        if sum(status.st_size for _, status in files.written("")) > self._order["limits"]["disk_bytes"]:
+            raise Refused("disk", "")
         return outcome
 
     def _check_executable(self) -> None:
@@ -142,10 +150,15 @@ class Build:
 def _would_steer(path: str) -> bool:
     """Only for the note to the team. What the runner may see is decided in `shadow`."""
     names = {*PYTEST_CONFIGURATION, "conftest.py", "sitecustomize.py", "pytest.py", "entry_points.txt"}
-    folders = ("eval/", "pytest/", "_pytest/")
-    return path.startswith(WORKSPACE + "/") and (
-        os.path.basename(path) in names or short(path).startswith(folders)
-    )
+    return os.path.basename(path) in names or short(path).split("/")[0] in ("eval", "pytest", "_pytest")
+
+
+def _workspace_files() -> list[str]:
+    return [path for path, status in files.walk(WORKSPACE) if not stat.S_ISDIR(status.st_mode)]
+
+
+def _resource_limits() -> list[tuple[int, int]]:
+    return [resource.getrlimit(kind) for kind in range(resource.RLIMIT_AS + 1)]
 
 
 def _advice() -> str:

@@ -22,7 +22,7 @@ _S_IFMT, _S_IFDIR = 0o170000, 0o040000
 
 
 def _call(name: str, *arguments: "int | bytes") -> None:
-    function = _ctypes.dlsym(_ctypes.dlopen(None), name)
+    function = _ctypes.dlsym(_ctypes.dlopen(None), name)  # type: ignore[arg-type]
     if _ctypes.call_function(function, arguments):
         raise OSError(f"{name} failed")
 

@@ -81,10 +81,12 @@ class Branch:
         for path, _ in self._written():
             self._look_for_reference(path)
         left_running = sum(_is_programs(pid) for pid in process_ids() if pid not in holders)
+        holder_lost = not os.path.isdir(self._root + BUILT)
         end_all_processes()
         self._tripwire.finish()
         return {
             "started": True,
+            "holder_lost": holder_lost,
             "step": step,
             "records": _records(),
             "launched": os.path.exists(PRIVATE + "/launched"),

@@ -111,7 +111,7 @@ class _Output:
     def read(self, seconds: float) -> bool:
         waiting = [self._descriptor] if self._open else []
         ready = select.select([*waiting, sys.stdin], [], [], seconds if self._open else 0.001)[0]
-        if sys.stdin in ready and not sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
+        if sys.stdin in ready and not sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
             os._exit(0)  # the host has gone, and the container ends with us
         if self._descriptor not in ready:
             return False

@@ -1,0 +1,10 @@
+import pytest
+
+from tests.support.shout import Shout
+
+
+@pytest.fixture(scope="session")
+def shout(docker_client, base_image, tmp_path_factory):
+    task = Shout(docker_client, base_image, tmp_path_factory.mktemp("shout"))
+    yield task
+    task.remove()

@@ -1,0 +1,153 @@
+import json
+import socket
+import threading
+from dataclasses import replace
+
+import pytest
+from programbench.eval.eval import EvaluationResult
+
+from evaluation.protocol.bench import Bench
+from evaluation.protocol.evaluate import evaluate, evaluate_nothing, evaluate_reference, provenance
+from evaluation.protocol.outcome import PROTOCOL_VERSION, Verdict
+from evaluation.sandbox.docker import Sandbox
+from evaluation.sandbox.errors import Cancelled, EngineUnavailable, TaskUnavailable
+from evaluation.sandbox.limits import Limits
+from tests.support.shout import SCRIPT, WORDS, Link, pack, passed, solution
+
+pytestmark = pytest.mark.docker
+
+
+def leftovers(client, label):
+    filters = {"label": f"cleanroom.job={label}"}
+    volumes = client.api.volumes(filters)["Volumes"] or []
+    return client.api.containers(all=True, filters=filters) + client.api.images(filters=filters) + volumes
+
+
+def test_the_report_has_the_official_shape_and_nothing_is_left(shout, docker_client):
+    with Sandbox(Limits()) as sandbox:
+        files = solution(build=r"printf 'built \377\0'")
+        evaluation = evaluate(sandbox, shout.task(), shout.archive(files))
+        assert leftovers(docker_client, sandbox.label) == []
+    report = EvaluationResult.model_validate_json(json.dumps(evaluation.report))
+    assert (evaluation.verdict, report.score, evaluation.notes) == (Verdict.TESTED, 1, [])
+    assert [step["output"] for step in report.log if step["step"] == "compile"] == ["built \ufffd\ufffd"]
+
+
+def test_the_reference_is_the_ceiling_and_doing_nothing_the_floor(shout):
+    task = shout.task()
+    with Sandbox(Limits()) as sandbox:
+        ceiling, floor = evaluate_reference(sandbox, task), evaluate_nothing(sandbox, task)
+    assert (ceiling.verdict, len(passed(ceiling.report)), ceiling.flags) == (Verdict.TESTED, 4, [])
+    assert (floor.verdict, passed(floor.report)) == (Verdict.TESTED, set())
+
+
+def test_provenance_follows_the_image_the_tests_and_the_limits(shout, docker_client):
+    task = shout.task()
+    with Sandbox(Limits(processes=99)) as sandbox:
+        before = provenance(sandbox, task)
+        assert provenance(sandbox, task) == before
+        task.branch_archive("words").write_bytes(pack({"eval/run.sh": ""}))
+        assert provenance(sandbox, task).test_revision != before.test_revision
+    assert before.image_digest == docker_client.images.get(task.image).id
+    assert (before.limits["processes"], before.protocol_version) == (99, PROTOCOL_VERSION)
+
+
+@pytest.mark.parametrize(
+    ("files", "verdict", "advice"),
+    [
+        (b"not an archive", Verdict.BAD_ARCHIVE, "cannot be unpacked"),
+        (pack(solution())[:-30], Verdict.BAD_ARCHIVE, "cannot be unpacked"),
+        (solution(**{"../outside": "x"}), Verdict.BAD_ARCHIVE, "cannot be unpacked"),
+        ({"mine/compile.sh": "#!/bin/sh"}, Verdict.COMPILE_FAILED, "It has mine/compile.sh"),
+        ({"compile.sh": b"#!/bin/sh\r\ntrue\r\n"}, Verdict.COMPILE_FAILED, "Windows line ends"),
+        (solution(build="rm executable; mkfifo executable"), Verdict.NO_EXECUTABLE, "no ./executable"),
+    ],
+    ids=["no archive", "cut off", "path escape", "wrapping folder", "CRLF", "pipe"],
+)
+def test_a_solution_that_cannot_be_built_is_told_why(shout, files, verdict, advice):
+    evaluation = shout.evaluate(files)
+    assert evaluation.verdict is verdict
+    assert advice in evaluation.notes[0]
+
+
+def test_links_in_an_archive_never_touch_the_host(shout, tmp_path):
+    shout.evaluate({"out": Link(str(tmp_path)), "out/planted": "x"})
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_neither_the_build_nor_the_program_reaches_a_server_outside(shout):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        call = f"bash -c 'echo > /dev/tcp/127.0.0.1/{server.getsockname()[1]}' || true"
+        program = SCRIPT.replace("case", f"{call}; [ $(grep -c : /proc/net/dev) = 1 ] || exit; case", 1)
+        assert len(passed(shout.evaluate(solution(program, call)).report)) == 4
+        server.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            server.accept()
+
+
+def test_an_open_folder_does_not_lead_the_program_to_the_runners_files(shout):
+    test = """
+        import os, subprocess
+        def test_folder():
+            folder = os.open("/workspace", os.O_RDONLY)
+            command = ["./executable", "-x", "ls", f"/proc/self/fd/{folder}/../.cleanroom"]
+            assert subprocess.check_output(command, pass_fds=[folder]) == b"workspace\\n"
+    """
+    task = shout.task({"folder": {"eval/test_folder.py": test}})
+    assert passed(shout.evaluate(solution(), task).report) == {"test_folder"}
+
+
+def test_a_build_that_breaks_its_own_system_is_not_our_failure(shout):
+    evaluation = shout.evaluate(solution(build="rm /bin/sh"))
+    assert evaluation.report["test_branch_errors"]["words"][0]["error_code"] == "program_not_started"
+
+
+def test_a_container_removed_from_outside_does_not_cost_the_solution(shout, docker_client, monkeypatch):
+    run, removed = Bench.run, threading.Event()
+
+    def remove_the_holder_once_it_runs(bench):
+        runner, holder = (docker_client.containers.get(name) for name in bench._containers)
+        runner.exec_run(["sh", "-c", "until [ -e /tmp/running ]; do sleep 0.05; done"])
+        holder.remove(force=True)
+        removed.set()
+        runner.exec_run(["touch", "/tmp/go"])
+
+    def run_with_a_loss(bench, *arguments, **options):
+        if removed.is_set():
+            docker_client.containers.get(bench._containers[0]).exec_run(["touch", "/tmp/go"])
+        else:
+            threading.Thread(target=remove_the_holder_once_it_runs, args=[bench]).start()
+        return run(bench, *arguments, **options)
+
+    monkeypatch.setattr(Bench, "run", run_with_a_loss)
+    wait = "import os, time\nopen('/tmp/running', 'w')\nwhile not os.path.exists('/tmp/go'): time.sleep(0.05)"
+    task = shout.task({"words": WORDS | {"eval/conftest.py": wait}})
+    assert len(passed(shout.evaluate(solution(), task).report)) == 4
+    assert removed.is_set()
+
+
+def test_a_build_that_is_killed_from_outside_is_our_failure(shout, docker_client):
+    def kill_the_sleeping_build():
+        for container in docker_client.containers.list(filters={"label": f"cleanroom.job={sandbox.label}"}):
+            if any(row[-1] == "sleep 50" for row in container.top()["Processes"]):
+                container.kill()
+        return False
+
+    with Sandbox(Limits(), should_stop=kill_the_sleeping_build) as sandbox, pytest.raises(EngineUnavailable):
+        evaluate(sandbox, shout.task(), shout.archive(solution(build="sleep 50")))
+
+
+def test_cancelling_stops_the_work_and_leaves_nothing(shout, docker_client):
+    answers = iter([False] * 5)
+    with pytest.raises(Cancelled), Sandbox(Limits(), should_stop=lambda: next(answers, True)) as sandbox:
+        evaluate(sandbox, shout.task(), shout.archive(solution(build="sleep 500")))
+    assert leftovers(docker_client, sandbox.label) == []
+
+
+def test_a_missing_image_or_test_archive_is_our_failure(shout):
+    task = shout.task()
+    with pytest.raises(TaskUnavailable, match="absent:1 is not on this host"):
+        shout.evaluate(solution(), replace(task, image="cleanroom-tests/absent:1"))
+    task.branch_archive("words").unlink()
+    with pytest.raises(TaskUnavailable, match=r"words\.tar\.gz is missing"):
+        shout.evaluate(solution(), task)

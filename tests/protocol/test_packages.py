@@ -1,0 +1,83 @@
+import zipfile
+
+import pytest
+
+from evaluation.protocol.evaluate import provenance
+from evaluation.protocol.packages import prepare_packages, requirements_of
+from evaluation.sandbox.docker import Sandbox
+from evaluation.sandbox.errors import TaskUnavailable
+from evaluation.sandbox.limits import Limits
+from tests.support.shout import pack, passed, solution
+
+RUN_SH = """
+    #!/bin/bash
+    set -e
+    export PIP_BREAK_SYSTEM_PACKAGES=1
+    python3 -m pip install -q --upgrade pytest helper
+    pytest --junitxml=eval/results.xml eval || true
+"""
+TESTS = {
+    "eval/run.sh": RUN_SH,
+    "eval/test_it.py": "import helper\ndef test_pinned(): assert helper.VERSION == '1.0'",
+}
+
+
+def write_wheel(folder, name, version):
+    with zipfile.ZipFile(folder / f"{name}-{version}-py3-none-any.whl", "w") as wheel:
+        info = f"{name}-{version}.dist-info"
+        wheel.writestr(f"{name}.py", f"VERSION = {version!r}")
+        wheel.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
+        wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        wheel.writestr(f"{info}/RECORD", "")
+
+
+@pytest.fixture
+def index(tmp_path, monkeypatch):
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path))
+    monkeypatch.setattr("evaluation.protocol.packages.RERUN_PLUGIN", ("reruns", "1.0"))
+    write_wheel(tmp_path, "reruns", "1.0")
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("pip install pytest --quiet 2>/dev/null || true", {"pytest"}),
+        (
+            "python3 -m pip -q install --upgrade pip && pip3 install 'a>=1,<2' b[c]",
+            {"pip", "a>=1,<2", "b[c]"},
+        ),
+        ("pip install a \\\n  b > log  # c", {"a", "b"}),
+        ("pip install -r eval/requirements.txt", {"listed==1"}),
+        ("pip install -i mirror -e local $MORE ./folder git+https://example.com/a", set()),
+        ("# pip install a\necho pip install b", set()),
+    ],
+)
+def test_requirements_are_read_from_run_sh(tmp_path, line, expected):
+    archive = tmp_path / "branch.tar.gz"
+    archive.write_bytes(pack({"./eval/run.sh": line, "eval/requirements.txt": "listed == 1  # why\n--pre\n"}))
+    assert requirements_of(archive) == expected
+
+
+@pytest.mark.docker
+def test_pip_install_is_served_from_packages_that_were_pinned_once(shout, index):
+    task = shout.task({"needs": TESTS})
+    write_wheel(index, "helper", "1.0")
+    with Sandbox(Limits()) as sandbox:
+        before = provenance(sandbox, task)
+        pinned = prepare_packages(sandbox, task)
+        write_wheel(index, "helper", "2.0")
+        assert prepare_packages(sandbox, task) == pinned
+        assert provenance(sandbox, task) != before
+    assert pinned == ["helper-1.0-py3-none-any.whl", "reruns-1.0-py3-none-any.whl"]
+    assert passed(shout.evaluate(solution(), task).report) == {"test_pinned"}
+
+
+@pytest.mark.docker
+def test_a_package_that_cannot_be_had_is_our_failure(shout, index):
+    task = shout.task({"needs": TESTS})
+    with Sandbox(Limits()) as sandbox, pytest.raises(TaskUnavailable, match="helper"):
+        prepare_packages(sandbox, task)
+    with pytest.raises(TaskUnavailable, match="package helper, which has not been prepared"):
+        shout.evaluate(solution(), task)
