@@ -46,7 +46,7 @@ def synthetic_trajectory() -> bytes:
     for number in range(STEPS):
         write = f"cat > part{number % 40}.go <<'EOF'\n{text(100)}EOF\ngo build -o executable ."
         action = {"command": compare if number % 2 else write, "tool_call_id": str(number)}
-        result = f"<returncode>{number % 2}</returncode>\n<output>\n{text(255)}</output>"
+        result = f"<returncode>{number % 2}</returncode>\n<output>\n{text(310)}</output>"
         messages += [
             {
                 "role": "assistant",

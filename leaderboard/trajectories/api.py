@@ -7,11 +7,11 @@ from django.urls import path
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
-from rest_framework.generics import GenericAPIView
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
+from leaderboard.api.views.base import Endpoint
 from leaderboard.entries.models import Finding
 from leaderboard.trajectories.steps import LONGEST_QUERY, Show, masked_step, masked_summary, select_steps
 from leaderboard.trajectories.stored import find_recording
@@ -80,7 +80,7 @@ class Summary(APIView):
         return Response(TrajectorySerializer(masked_summary(find_recording(request, slug, task))).data)
 
 
-class Steps(GenericAPIView[Any]):
+class Steps(Endpoint):
     @extend_schema(
         parameters=[StepFilterSerializer],
         responses=StepSerializer(many=True),
@@ -89,9 +89,8 @@ class Steps(GenericAPIView[Any]):
     )
     def get(self, request: Request, slug: str, task: str) -> Response:
         recording = find_recording(request, slug, task)
-        wanted = StepFilterSerializer(data=request.query_params)
-        wanted.is_valid(raise_exception=True)
-        steps = select_steps(recording, wanted.validated_data["q"], wanted.validated_data.get("show", ""))
+        wanted = self.query(StepFilterSerializer)
+        steps: Any = select_steps(recording, wanted["q"], wanted.get("show", ""))
         findings = recording.findings()
         page = [masked_step(step, findings) for step in self.paginate_queryset(steps) or []]
         return self.get_paginated_response(StepSerializer(page, many=True).data)

@@ -12,7 +12,7 @@ from leaderboard.trajectories.steps import masked_step
 
 _BEFORE_MATCH = 160
 _MOST_MARKS = 10
-_CONTROL_PICTURES = {code: 0x2400 + code for code in range(32) if chr(code) not in "\t\n\r"}
+_CARET_NOTATION = {code: f"^{chr(code + 64)}" for code in range(32) if chr(code) not in "\t\n\r"}
 
 
 @dataclass(frozen=True)
@@ -77,5 +77,5 @@ def _fitting(text: str, most_bytes: int, most_lines: int) -> str:
 
 
 def legible(text: str) -> str:
-    """Control characters as their pictures, since an escape code may be the very thing under test."""
-    return text.translate(_CONTROL_PICTURES)
+    """Control characters as `cat -v` shows them, since an escape code may be the very thing under test."""
+    return text.translate(_CARET_NOTATION)

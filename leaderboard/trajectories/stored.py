@@ -15,6 +15,7 @@ from evaluation.agents.trajectories import Step, Trajectory, TrajectoryError, ma
 from leaderboard.entries.models import Attempt, Finding
 from leaderboard.entries.text import storable
 from leaderboard.hosted.live import live_trajectory
+from leaderboard.pages.access import visible_findings
 from leaderboard.teams.access import Caller, caller_of
 
 _DOCUMENT_FORMATS = ("mini-swe-agent", "ATIF-v1")
@@ -36,10 +37,8 @@ class Recording:
         return self.live_data is not None
 
     def findings(self) -> list[Finding]:
-        """Until a moderator upholds it, a finding is only for the team and the moderators."""
-        findings = self.attempt.findings.filter(source=Finding.Source.AUDIT)
-        if not (self.caller.is_staff or self.caller.owns(self.attempt.entry)):
-            findings = findings.filter(state=Finding.State.UPHELD)
+        visible = visible_findings(self.caller, self.attempt.entry)
+        findings = visible.filter(attempt=self.attempt, source=Finding.Source.AUDIT)
         return [] if self.is_live else list(findings)
 
     def step(self, number: int) -> Step:

@@ -156,6 +156,12 @@ def test_atif_neither_counts_nor_repeats_copied_context():
     assert (read.tokens, read.cost_usd, read.calls, read.command_count) == (11, 0.5, 1, 1)
 
 
+@pytest.mark.parametrize("source", [" Agent", "user", None])
+def test_atif_keeps_the_commands_of_a_step_with_the_wrong_source(source):
+    read = parse(atif(atif_step("bash", {"command": "ls"}, source=source)))
+    assert (read.command_count, read.calls) == (1, 1)
+
+
 def test_atif_says_when_a_run_continues_elsewhere_and_joins_parts_given_together():
     start = atif(atif_step("bash", {"command": "one"}), continued_trajectory_ref="../../etc/passwd")
     assert parse(start).warnings == ["The run continues in another file."]

@@ -46,6 +46,8 @@ def test_keys_and_home_folders_are_masked(text, masked):
         'OPENAI_API_KEY=os.environ.get("OPENAI_API_KEY")',
         '{"key": "0123456789abcdef0123456789abcdef", "token": "LeftParenthesis"}',
         "const KEY: u64 = 0x9e3779b97f4a7c15; token = lexer.utf8_to_utf16_token",
+        "auth_token = base64.b64encode(auth_value)",
+        'HEADER_ACCESS_TOKEN = "X-Some-Access-Token"',
         "curl http://user:password@localhost:8080/",
     ],
 )

@@ -2,11 +2,11 @@ import json
 import re
 
 import pytest
-from django.contrib.auth.models import User
 from django.core.files.storage import default_storage
 
 from leaderboard.entries.models import Finding
 from tests.support.entries import ALPHA, BETA, upload, zipped
+from tests.support.teams import make_team, make_user, signed_in, with_token
 from tests.support.trajectories import KEY, entry_with, every_format, mini, parse, saved
 
 pytestmark = pytest.mark.usefixtures("small_suite")
@@ -28,9 +28,8 @@ def every_address(url):
 
 
 @pytest.fixture
-def staff_client(client):
-    client.force_login(User.objects.create(username="staff", is_staff=True))
-    return client
+def staff_client():
+    return signed_in(make_user(is_staff=True))
 
 
 def test_a_step_shows_its_reasoning_command_output_and_exit_code(client):
@@ -133,6 +132,14 @@ def test_a_private_entry_gives_a_stranger_nothing(client):
     assert all("private" in client.get(address)["Cache-Control"] for address in every_address(url))
     entry.set_visibility("withdrawn")
     assert {client.get(address).status_code for address in every_address(url)} == {404}
+
+
+def test_a_private_entry_opens_to_its_own_team_and_no_other():
+    team = make_team()
+    _, url = entry_with(mini("nm executable"), team=team, public=False)
+    for client, status in ((with_token(team), 200), (with_token(make_team()), 404)):
+        assert {client.get(address).status_code for address in every_address(url)} == {status}
+    assert "Binary analysis" in body(with_token(team).get(url))
 
 
 @pytest.mark.parametrize("name", ["mini", "claude"])

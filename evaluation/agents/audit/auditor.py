@@ -32,7 +32,7 @@ def audit(trajectory: Trajectory, task: str = "") -> list[Finding]:
     workspace = absolute("/", trajectory.workspace or "/workspace")
     world = World(Files(workspace), project=re.sub(r"\.[0-9a-f]{7,40}$", "", project.lower()))
     scope = Scope(world, workspace)
-    findings = []
+    findings: list[Finding] = []
     reported: set[tuple[str, str]] = set()
     for step, action in trajectory.actions():
         if world.effort.is_exhausted:

@@ -152,7 +152,8 @@ def _find(call: Call) -> Content:
     first_action = next((n for n, word in enumerate(words) if word in ("-exec", "-execdir")), len(words))
     roots = [call.scope.path(root) for root in words[:first_test][:20] or ["."]]
     tests = words[first_test:first_action][:100]
-    wanted, unwanted = [], []
+    wanted: list[str] = []
+    unwanted: list[str] = []
     for before, test, pattern in zip(["", *tests], tests, tests[1:], strict=False):
         if test in ("-name", "-iname", "-path", "-ipath"):
             (unwanted if before in ("!", "-not") else wanted).append(pattern[:200])

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from . import analysis, builds, launchers, lookup, python, shell, utilities, wrapping
 from .files import Binary, Content
-from .state import Call
+from .state import Call, Program
 
 # Debian's cross tools and versioned names: x86_64-linux-gnu-objdump, llvm-nm-14, python3.11.
 _DECORATION = re.compile(
@@ -38,7 +38,8 @@ def run(call: Call) -> Content:
     analysis.check_process_files(call)
     lookup.check_cached_source(call)
     for family in (launchers, utilities, builds, analysis, lookup):
-        if program := family.program_named(call.name):
+        program: Program | None = family.program_named(call.name)
+        if program:
             return program(call)
     call.world.unknown_programs_run += 1
     return None

@@ -37,7 +37,7 @@ def read_atif(parts: list[Record]) -> Trajectory:
         model=next(filter(None, models), values.string(head, "agent", "model_name")),
         agent=agent,
         cost_usd=summed("cost_usd") or None,
-        calls=sum(step.get("source") == "agent" for step in own),
+        calls=sum(_source(step) == "agent" for step in own),
         input_tokens=values.count(summed("prompt_tokens")),
         output_tokens=values.count(summed("completion_tokens")),
         workspace=values.string(head, "agent", "extra", "cwd"),
@@ -76,9 +76,18 @@ def _steps(document: Record, depth: int) -> list[Step]:
     return steps + [step for child in subagents.values() for step in _steps(child, depth + 1)]
 
 
+def _source(raw: Record) -> Source:
+    """A step that calls tools is the agent's, whatever it says: its commands must reach the audit."""
+    if values.records(raw, "tool_calls") or values.records(raw, "actions"):
+        return "agent"
+    return _SOURCES.get(
+        (values.string(raw, "source") or values.string(raw, "role")).strip().lower(), "system"
+    )
+
+
 def _message(raw: Record) -> Step:
     return Step(
-        _SOURCES.get((values.string(raw, "source") or values.string(raw, "role")).lower(), "system"),
+        _source(raw),
         message=values.content_text(raw.get("message", raw.get("content"))),
         reasoning=values.content_text(raw.get("reasoning_content", raw.get("reasoning"))),
     )
@@ -175,6 +184,5 @@ def _row_step(raw: Record) -> Step:
         if call.get("output") is not None:
             record_result(action, call["output"])
         action.exit_code = values.first(values.exit_code(shell, "exit_code"), action.exit_code)
-        step.source = "agent"
         step.actions.append(action)
     return step

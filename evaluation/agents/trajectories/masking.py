@@ -48,7 +48,7 @@ _KEY_PATTERNS = [
 ]
 _SECRET_WORDS = ("key", "token", "secret", "password", "passwd", "bearer", "basic")
 _VALUE_AFTER_WORD = re.compile(
-    r"""(?:\\{0,7}["'])?(?: ?[=:] ?| )(?:\\{0,7}["'])?([\w+/=.~-]{8,})""", re.ASCII
+    r"""(?:\\{0,7}["'])?(?: ?[=:] ?| )(?:\\{0,7}["'])?([\w+/=.~-]{8,}+)(?!\()""", re.ASCII
 )
 _SECRET_NAME = re.compile(
     r"(?:(?:api|access|secret|private|master|subscription)[_-]?key|(?:^|[_-]|access|auth)token|secret"
@@ -116,7 +116,11 @@ def _mask_named_secrets(text: str) -> str:
 
 
 def _is_secret(name: str, value: str, *, quoted: bool) -> bool:
-    if quoted and _PROVIDER_VARIABLE.search(name) and not re.fullmatch(r"[A-Z_]+|[a-z_]+\.[\w.]+", value):
+    if (
+        quoted
+        and _PROVIDER_VARIABLE.search(name)
+        and not re.fullmatch(r"[A-Z_]+|[a-z_]+\.[\w.]+|([A-Z][a-z]*-)+\w+", value)
+    ):
         return len(value) >= 12
     return _looks_random(value) and (name.lower() in ("bearer", "basic") or bool(_SECRET_NAME.search(name)))
 
@@ -134,7 +138,7 @@ def mask_chunks(chunks: Iterable[str]) -> Iterator[str]:
         except ValueError:
             yield mask_text(piece)
             continue
-        if text and _SECRET_NAME.search(field_name):
+        if text and (_SECRET_NAME.search(field_name) or field_name.endswith("_KEY")):
             masked = MASK
         else:
             masked = text if len(text) < 8 else mask_text(text)

@@ -25,7 +25,9 @@ class Command(BaseCommand):
         except TrajectoryError as error:
             raise CommandError(str(error)) from error
         if report.trajectories:
-            self.stdout.write(_as_json(report) if options["json"] else _as_text(report))
+            text = _as_json(report) if options["json"] else _as_text(report)
+            encoding = getattr(self.stdout, "encoding", None) or "utf-8"
+            self.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
         if report.problems:
             raise CommandError("\n".join(one_line(problem, 1000) for problem in report.problems))
         if not report.trajectories:
