@@ -114,7 +114,8 @@ def store_attempts(entry: Entry, run: Run, kept: dict[str, Kept]) -> None:
 def _keys(attempt: Attempt) -> set[str]:
     """Not the server's report, which identical solutions may share."""
     stored = (attempt.claimed_report, attempt.solution, attempt.trajectory)
-    return {file.name for file in stored if file}
+    rebuilt = (attempt.server_details or {}).get("rebuilt_solution")
+    return {file.name for file in stored if file} | ({rebuilt} if rebuilt else set())
 
 
 def _take_work(attempt: Attempt, given: TaskRun, kept: Kept) -> bool:

@@ -1,0 +1,119 @@
+"""The site at 1,000 full entries: pages, load, CSV, size and rescoring. `--postgres` runs it on PostgreSQL."""
+
+import os
+import sys
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from statistics import median
+
+from benchmarks import load
+from benchmarks.population import populate, start_django
+from benchmarks.score import load_and_sum, timed
+
+FEW, MANY = 100, 1000
+ROUNDS = 7
+ENTRY, OTHER = "20260101_synthetic-0001", "20260101_synthetic-0002"
+TASK = "wfxr__csview.8ac4de0"
+PAGES = {
+    "Board": "/?",
+    "Board, by language": "/?language=rs&",
+    "Board, searched and sorted": "/?q=synthetic&difficulty=hard&sort=cost&",
+    "Board, API": "/api/v1/suites/programbench/board/?",
+    "Entry": f"/entries/{ENTRY}/?",
+    "Entry's task": f"/entries/{ENTRY}/tasks/{TASK}/?",
+    "Task list": "/suites/programbench/tasks/?",
+    "Task": f"/suites/programbench/tasks/{TASK}/?",
+    "Comparison": f"/suites/programbench/compare/?a={ENTRY}&b={OTHER}&",
+}
+
+
+def measure_pages() -> dict[str, tuple[float, float, int]]:
+    """For each page: milliseconds for a new address, the same just after a change, and its queries then."""
+    from django.db import connection
+    from django.test import Client
+    from django.test.utils import CaptureQueriesContext
+
+    from leaderboard.entries.models import Suite
+
+    client, suite = Client(SERVER_NAME="localhost"), Suite.objects.get(slug="programbench")
+
+    def fetch(path: str, *, changed: bool) -> float:
+        if changed:
+            suite.touch()
+        start = time.perf_counter()
+        answer = client.get(f"{path}never_asked={time.time_ns()}", headers={"Accept-Encoding": "gzip"})
+        if answer.status_code != 200:
+            sys.exit(f"{path} answered {answer.status_code}")
+        return (time.perf_counter() - start) * 1000
+
+    measured = {}
+    for title, path in PAGES.items():
+        cold, warm = (
+            median(fetch(path, changed=changed) for _ in range(ROUNDS)) for changed in (True, False)
+        )
+        suite.touch()
+        with CaptureQueriesContext(connection) as queries:
+            fetch(path, changed=False)
+        measured[title] = (warm, cold, len(queries))
+    return measured
+
+
+def database_bytes() -> int:
+    from django.db import connection
+
+    size = "SELECT page_count * page_size FROM pragma_page_count(), pragma_page_size()"
+    with connection.cursor() as cursor:
+        cursor.execute(
+            size if connection.vendor == "sqlite" else "SELECT pg_database_size(current_database())"
+        )
+        return int(cursor.fetchone()[0])
+
+
+def strike(folder: Path) -> None:
+    from benchmarks.synthetic import Synthetic
+    from evaluation.suites.installed import official_suite
+    from leaderboard.entries.models import Suite
+    from leaderboard.entries.strikes import match_tests, strike_tests
+
+    synthetic, suite = Synthetic(official_suite()), Suite.objects.get(slug="programbench")
+    wanted = {task: index.names[:1] for task, index in synthetic.indexes.items()}
+    ours = timed(lambda: strike_tests(suite, match_tests(suite, wanted)[0], "A benchmark."))
+    each = median(timed(lambda e=entry: load_and_sum(e)) for entry in synthetic.write_registry(folder, 10))
+    print(f"Striking a test in every task, and rescoring {MANY:,} entries: {ours:.2f} s")
+    print(f"  beside {MANY:,} times {each:.3f} s for json and sum: {each * MANY / ours:.0f} times as fast")
+
+
+def main() -> None:
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        os.environ |= {
+            "CLEANROOM_DATA_DIR": str(folder / "data"),
+            "DATABASE_URL": "",
+            "CELERY_BROKER_URL": "",
+        }
+        if "--postgres" in sys.argv:
+            from tests.support.services import Postgres
+
+            os.environ["DATABASE_URL"] = stack.enter_context(Postgres()).url()
+        start_django()
+        empty = database_bytes()
+        populate(FEW)
+        few = measure_pages()
+        populate(MANY)
+        many = measure_pages()
+
+        print(f"{'Milliseconds':<28}{'not cached':>24}{'just after a change':>28}{'queries':>12}")
+        for title, (warm, cold, queries) in many.items():
+            few_warm, few_cold, few_queries = few[title]
+            times = [f"{a:.0f} -> {b:.0f} ({b / a:.1f}x)" for a, b in ((few_warm, warm), (few_cold, cold))]
+            print(f"{title:<28}{times[0]:>24}{times[1]:>28}{f'{few_queries} -> {queries}':>12}")
+        print(f"(at {FEW} -> at {MANY:,} entries)\n")
+        print(f"Database: {(database_bytes() - empty) / MANY / 1000:.0f} KB an entry")
+        load.measure()
+        strike(folder / "registry")
+
+
+if __name__ == "__main__":
+    main()
