@@ -3,6 +3,7 @@
 They are all named "Synthetic N", and must never be shown as results. The same number gives the same entry.
 """
 
+import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -84,6 +85,6 @@ def _report(tests: dict[str, bool]) -> dict[str, Any]:
 
 
 def _write_json(path: Path, value: object) -> None:
-    """Indented, as the official tools write it."""
+    """As the official tools write it. Python's own indenting is ten times slower."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(msgspec.json.format(msgspec.json.encode(value), indent=2))
+    path.write_bytes(msgspec.json.format(json.dumps(value).encode(), indent=2))

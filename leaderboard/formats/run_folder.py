@@ -10,6 +10,7 @@ from leaderboard.formats.manifest import read_manifest, read_source
 from leaderboard.formats.reading import Reading
 from leaderboard.formats.recognise import RESULT_ROLES, Role
 from leaderboard.formats.reports import take_report
+from leaderboard.formats.run import Claim, TaskRun
 from leaderboard.formats.score_json import Score, ScoreFile, read_usage
 from leaderboard.formats.sorting import RunFiles, sort_files
 from leaderboard.formats.tree import Member
@@ -56,29 +57,36 @@ def _read_results(files: RunFiles, reading: Reading) -> None:
             scores = ScoreFile(member, reading)
     for task_id in sorted({*files.by_task, *(scores.task_ids if scores else ())}):
         task, members = reading.suite.tasks[task_id], files.by_task.get(task_id, {})
-        run = reading.run_of(task)
-        records = None
+        run, records = reading.run_of(task), None
         if report := members.get(Role.REPORT):
             with reading.file(report.path):
                 records = take_report(report, members.get(Role.LOG), task, reading)
-        if scores is None:
-            continue
-        with reading.file(scores.path):
-            score = scores.score(task)
-            if score is None:
-                if records is not None or task_id in scores.task_ids:
-                    outcome = "its eval.json counts" if report else "it has no result"
-                    reading.warn(scores.path, f"{task_id} has no score here, so {outcome}.", _PACKAGE_AGAIN)
-            elif records is None:
-                run.claim = scores.claim(task, score)
-            else:
-                _check_agreement(task, score, records, reading)
+        if scores:
+            with reading.file(scores.path):
+                _take_score(scores, task, run, records, reading)
 
 
-def _check_agreement(task: Task, score: Score, records: list[Record], reading: Reading) -> None:
+def _take_score(
+    scores: ScoreFile, task: Task, run: TaskRun, records: list[Record] | None, reading: Reading
+) -> None:
+    """Where there is an `eval.json`, it gives the claim, and the score only has to agree."""
+    quick = scores.quick_claim(task)
+    if quick and (run.claim is None or run.claim.bits == quick.bits):
+        run.claim = run.claim or quick
+        return
+    score = scores.score(task)
+    if score is None:
+        if run.claim or task.id in scores.task_ids:
+            outcome = "its eval.json counts" if run.claim else "it has no result"
+            reading.warn(scores.path, f"{task.id} has no score here, so {outcome}.", _PACKAGE_AGAIN)
+    elif run.claim and records is not None:
+        _check_agreement(task, score, run.claim, records, reading)
+    else:
+        run.claim = scores.claim(task, score)
+
+
+def _check_agreement(task: Task, score: Score, claim: Claim, records: list[Record], reading: Reading) -> None:
     """The two may follow either formula, and `score.json` may list the tests of another catalogue."""
-    claim = reading.run_of(task).claim
-    assert claim is not None and claim.bits is not None
     if not isinstance(score, dict):
         ours = rate_of(claim)
         rates = (ours, ours if claim.official_rate is None else claim.official_rate)
@@ -88,7 +96,7 @@ def _check_agreement(task: Task, score: Score, records: list[Record], reading: R
     index = reading.index(task)
     if index.bits_from_map(score) == claim.bits:
         return
-    official, counted = official_outcomes(records), index.flags(claim.bits)
+    official, counted = official_outcomes(records), index.flags(claim.bits or b"")
     differing = [
         name
         for name, passed in score.items()

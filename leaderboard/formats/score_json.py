@@ -18,6 +18,7 @@ from leaderboard.formats.claims import (
 )
 from leaderboard.formats.documents import json_bytes, read_json
 from leaderboard.formats.errors import Unreadable
+from leaderboard.formats.official_layout import bits_if_official
 from leaderboard.formats.reading import Reading
 from leaderboard.formats.run import Claim
 from leaderboard.formats.tree import Member
@@ -37,6 +38,14 @@ class ScoreFile:
         self._reading = reading
         self._entries: dict[str, Any] = reading.by_task(self._split(member), member.path)
         self.task_ids = self._entries.keys()
+
+    def quick_claim(self, task: Task) -> Claim | None:
+        """The claim, if it can be had without parsing."""
+        value = self._entries.get(task.id)
+        if not isinstance(value, msgspec.Raw):
+            return None
+        bits = bits_if_official(value, lambda: self._reading.index(task))
+        return None if bits is None else claim_from_bits(bits, self._reading.index(task))
 
     def score(self, task: Task) -> Score | None:
         """None where the file gives the task no score."""

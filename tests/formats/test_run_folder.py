@@ -92,6 +92,12 @@ def test_a_rate_must_be_a_number_from_0_to_1(read, rate):
     assert problem.cause.startswith(f"{ALPHA}: The rate")
 
 
+def test_a_score_json_in_the_official_layout_is_read_and_checked_alike(read):
+    official = json.dumps(RUN, indent=2, sort_keys=True)
+    assert read.passed(official) == read.passed(run_folder() | {"_stats/score.json": official}) == PASSED
+    assert "disagrees" in str(read.refusal({"score.json": official, eval_path(ALPHA): report(outcomes(19))}))
+
+
 def test_bare_rates_come_with_a_warning(read):
     assert "striking tests cannot change it" in read(as_bytes({ALPHA: 0.5})).warnings[0].cause
 
