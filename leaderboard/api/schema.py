@@ -30,5 +30,5 @@ class Schema(AutoSchema):
         return operation
 
     def get_auth(self) -> list[dict[str, Any]]:
-        open_to_read = all(isinstance(p, KnownToWrite | StaffToWrite) for p in self.view.get_permissions())
+        open_to_read = set(self.view.permission_classes) <= {KnownToWrite, StaffToWrite}
         return [*super().get_auth(), *([{}] if open_to_read and self.method in SAFE_METHODS else [])]

@@ -1,13 +1,32 @@
 from django.urls import include, path
 from drf_spectacular.views import SpectacularAPIView
 
-from leaderboard.api.views import boards, docs, entries, moderation, teams, uploads
+from leaderboard.api.views import boards, docs, entries, moderation, results, tasks, teams, uploads
 from leaderboard.moderation import decisions
 
 _suite = [
     path("board/", boards.SuiteBoard.as_view(), name="api-board"),
+    path("lead/", boards.SuiteLead.as_view(), name="api-lead"),
+    path("compare/", results.Compare.as_view(), name="api-compare"),
+    path("compare/tests/", results.CompareTests.as_view(), name="api-compare-tests"),
+    path("snapshots/", boards.Snapshots.as_view(), name="api-snapshots"),
+    path("snapshots/<slug:snapshot>/", boards.SnapshotBoard.as_view(), name="api-snapshot"),
+    path("tasks/", tasks.Tasks.as_view(), name="api-tasks"),
+    path("tasks/<str:task>/", tasks.OneTask.as_view(), name="api-task"),
+    path("tasks/<str:task>/results/", tasks.TaskResults.as_view(), name="api-task-results"),
+    path("tasks/<str:task>/tests/", tasks.TaskTests.as_view(), name="api-task-tests"),
+    path("tasks/<str:task>/ignored-tests/", tasks.IgnoredTests.as_view(), name="api-ignored-tests"),
     path("strikes/", moderation.Strikes.as_view(), name="api-strikes"),
     path("strikes/<int:strike>/undo/", moderation.UndoStrike.as_view(), name="api-undo-strike"),
+]
+
+_attempt = [
+    path("", results.OneAttempt.as_view(), name="api-attempt"),
+    path("tests/", results.AttemptTests.as_view(), name="api-attempt-tests"),
+    path("build-log/", results.BuildLog.as_view(), name="api-build-log"),
+    path("solution/", results.Solution.as_view(), name="api-solution"),
+    path("claimed-report/", results.Report.as_view(), {"side": "claimed"}, name="api-claimed-report"),
+    path("server-report/", results.Report.as_view(), {"side": "server"}, name="api-server-report"),
 ]
 
 _entry = [
@@ -17,6 +36,10 @@ _entry = [
     path("publish/", entries.Publish.as_view(), name="api-entry-publish"),
     path("withdraw/", entries.Withdraw.as_view(), name="api-entry-withdraw"),
     path("history/", entries.History.as_view(), name="api-entry-history"),
+    path("breakdowns/", results.Breakdowns.as_view(), name="api-breakdowns"),
+    path("findings/", results.EntryFindings.as_view(), name="api-entry-findings"),
+    path("tasks/", results.EntryResults.as_view(), name="api-entry-results"),
+    path("tasks/<str:task>/", include(_attempt)),
 ]
 
 _team = [
@@ -48,7 +71,8 @@ _moderation = [
 ]
 
 _v1 = [
-    path("suites/<str:suite>/", include(_suite)),
+    path("suites/", boards.Suites.as_view(), name="api-suites"),
+    path("suites/<slug:suite>/", include(_suite)),
     path("entries/", entries.Entries.as_view(), name="api-entries"),
     path("entries/<str:slug>/", include(_entry)),
     path("uploads/", uploads.Uploads.as_view(), name="api-uploads"),

@@ -3,9 +3,8 @@
 from django.db.models import F, QuerySet
 from django.db.models.functions import Coalesce
 
-from evaluation.environment import from_environment
-from leaderboard.entries.models import Attempt, Entry, Finding
-from leaderboard.entries.rescoring import DisputeSettings
+from leaderboard.entries.models import Entry, Finding
+from leaderboard.pages.figures.claims import Rerun, reruns_of
 
 _PUT_FORWARD = (Entry.Visibility.IN_REVIEW, Entry.Visibility.PUBLISHED)
 
@@ -15,20 +14,14 @@ def waiting_entries() -> QuerySet[Entry]:
 
 
 def disputed_entries() -> QuerySet[Entry]:
-    unsettled = _entries().filter(scorecard__disputed_tasks__gt=Coalesce(F("review__settled_disputes"), 0))
-    return unsettled.filter(visibility__in=_PUT_FORWARD).order_by("pk")
+    put_forward = _entries().filter(visibility__in=_PUT_FORWARD).order_by("pk")
+    unsettled = F("scorecard__disputed_tasks") - Coalesce("review__settled_disputes", 0)
+    return put_forward.alias(unsettled=unsettled).filter(unsettled__gt=0)
 
 
-def disputes(entry: Entry) -> list[Attempt]:
-    tolerance = from_environment(DisputeSettings)
-    rerun = entry.attempts.filter(server_bits__isnull=False, task__unreliable=False, task__retired=False)
-    return [
-        attempt
-        for attempt in rerun.select_related("task").order_by("task__slug")
-        if (claimed := attempt.claimed_score)
-        and (server := attempt.server_score)
-        and tolerance.is_disputed(claimed.pass_rate, server.pass_rate)
-    ]
+def disputes(entry: Entry) -> list[Rerun]:
+    tasks = entry.suite.current_tasks() if entry.suite else []
+    return [rerun for rerun in reruns_of(entry, tasks) if rerun.disputed]
 
 
 def open_findings() -> QuerySet[Finding]:

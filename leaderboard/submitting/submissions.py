@@ -1,6 +1,6 @@
 """What a team does with its own entry, from the form and the API alike."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 from uuid import UUID
@@ -11,7 +11,7 @@ from leaderboard.entries import files, intake
 from leaderboard.entries.models import Entry, Upload
 from leaderboard.entries.text import one_line
 from leaderboard.moderation.publishing import locked
-from leaderboard.reruns.jobs import cancel_jobs, jobs_of
+from leaderboard.reruns.jobs import cancel_jobs
 from leaderboard.submitting import resumable
 from leaderboard.submitting.models import PendingUpload
 from leaderboard.teams import quotas
@@ -58,8 +58,8 @@ def read_again(entry: Entry, system: str = "", task: str = "") -> None:
     intake.read_again(latest, system, task)
 
 
-def is_being_checked(entry: Entry) -> bool:
-    return entry.attempts.exclude(pointer_due=None).exists() or jobs_of(entry).active().exists()
+def is_being_read(uploads: Iterable[Upload]) -> bool:
+    return any(upload.state in (Upload.State.WAITING, Upload.State.READING) for upload in uploads)
 
 
 def is_editable(entry: Entry) -> bool:

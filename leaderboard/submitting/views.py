@@ -15,6 +15,7 @@ from leaderboard.entries.models import Entry, Suite, Upload
 from leaderboard.entries.standings import standing_of
 from leaderboard.formats.limits import UploadLimits
 from leaderboard.moderation import publishing
+from leaderboard.reruns.jobs import is_being_checked
 from leaderboard.submitting import submissions
 from leaderboard.submitting.forms import DetailsForm, FileForm, ReadAgainForm, SubmitForm, WithdrawForm
 from leaderboard.submitting.gate import check_declared_length
@@ -89,14 +90,12 @@ def _manage_context(entry: Entry) -> dict[str, Any]:
     return {
         "entry": entry,
         "suite": entry.suite,
-        "is_being_checked": submissions.is_being_checked(entry),
+        "is_being_checked": is_being_checked(entry),
         "standing": standing_of(entry),
         "uploads": uploads,
         "refused": refused,
         "task_choices": [(suite, suite.current_tasks()) for suite in suites] if asks_for_task else [],
-        "is_being_read": any(
-            upload.state in (Upload.State.WAITING, Upload.State.READING) for upload in uploads
-        ),
+        "is_being_read": submissions.is_being_read(uploads),
         "is_editable": submissions.is_editable(entry),
         "obstacle": publishing.obstacle(entry),
         "needs_review": publishing.needs_review(entry),

@@ -4,8 +4,10 @@ from typing import Any
 
 from allauth.account.adapter import DefaultAccountAdapter
 from allauth.account.stages import EmailVerificationStage
+from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
 from django.conf import settings
-from django.http import HttpRequest
+from django.core.exceptions import ObjectDoesNotExist
+from django.http import Http404, HttpRequest
 
 from leaderboard.teams.addresses import client_address
 from leaderboard.teams.models import Invitation
@@ -31,3 +33,11 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
     def get_login_stages(self) -> list[str]:
         ours = {"allauth.account.stages.EmailVerificationStage": f"{__name__}.ConfirmEmailStage"}
         return [ours.get(stage, stage) for stage in super().get_login_stages()]
+
+
+class GitHubAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
+    def get_app(self, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return super().get_app(*args, **kwargs)
+        except ObjectDoesNotExist as error:
+            raise Http404("This site does not offer sign-in with GitHub.") from error

@@ -1,5 +1,4 @@
-"""Answers a refusal that no view caught."""
-
+from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.deprecation import MiddlewareMixin
@@ -7,8 +6,15 @@ from django.utils.deprecation import MiddlewareMixin
 from leaderboard.teams.errors import BadToken, Refused
 
 
-class RefusalMiddleware(MiddlewareMixin):
+class AccessMiddleware(MiddlewareMixin):
+    def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
+        """What was shown to someone in particular must not be kept for others."""
+        if "Authorization" in request.headers or settings.SESSION_COOKIE_NAME in request.COOKIES:
+            response.headers.setdefault("Cache-Control", "private, no-cache")
+        return response
+
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        """Answer a refusal that no view caught."""
         if isinstance(error, BadToken):
             headers = {"WWW-Authenticate": "Token"}
             return HttpResponse(f"{error}\n", "text/plain", status=error.status, headers=headers)

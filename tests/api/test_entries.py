@@ -45,7 +45,7 @@ def test_a_published_entry_is_on_the_board(api, client):
     api.post(f"/api/v1/entries/{slug}/withdraw/", {"reason": "Wrong run."})
     assert client.get("/api/v1/suites/small/board/").json()["count"] == 0
     history = api.get(f"/api/v1/entries/{slug}/history/").json()["results"]
-    assert [event["action"] for event in history] == ["Uploaded", "Published", "Withdrawn"]
+    assert [event["action"] for event in history] == ["Withdrawn", "Published", "Uploaded"]
 
 
 def test_the_same_upload_twice_makes_one_entry(api):
@@ -120,4 +120,4 @@ def test_json_is_read_within_limits(api):
         return api.generic("POST", "/api/v1/entries/", body, "application/json")
 
     assert "CLEANROOM_MAX_NESTING" in post("[" * 5000 + "]" * 5000).json()["detail"]
-    assert post(" " * (9 << 20)).status_code == 413
+    assert "DATA_UPLOAD_MAX_MEMORY_SIZE" in post(" " * (3 << 20)).json()["detail"]

@@ -73,7 +73,7 @@ def moderator(db):
 
 @pytest.fixture
 def worker(monkeypatch):
-    """Intake and mail happen as soon as they are sent, in this process. For tests whose transactions commit."""
+    """Intake and mail happen in this process, as soon as their transaction commits."""
     from leaderboard.entries.tasks import read_upload
     from leaderboard.teams.tasks import deliver_mail
 

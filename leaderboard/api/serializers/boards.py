@@ -1,15 +1,64 @@
+"""Suites, boards, tasks and snapshots."""
+
 from rest_framework import serializers
 
-from leaderboard.api.serializers.entries import FiguresSerializer
+from leaderboard.api.serializers.derived import serializer_of
+from leaderboard.api.serializers.fields import Serializer, optional_text
+from leaderboard.entries.models import Suite
+from leaderboard.pages.figures.lines import Line
+from leaderboard.pages.figures.tasks import TaskSummary
+from leaderboard.pages.models import Snapshot
 
 
-class BoardLineSerializer(FiguresSerializer):
-    slug = serializers.CharField(source="entry.slug")
-    model = serializers.CharField(source="entry.model")
-    agent = serializers.CharField(source="entry.agent")
-    provider = serializers.CharField(source="entry.provider")
-    team = serializers.CharField(source="entry.team", allow_null=True)
-    origin = serializers.CharField(source="entry.origin")
-    open_weights = serializers.BooleanField(source="entry.open_weights", allow_null=True)
-    run_date = serializers.DateField(source="entry.run_date", allow_null=True)
-    disputed_tasks = serializers.IntegerField(source="entry.disputed_tasks")
+class SuiteSerializer(serializers.ModelSerializer[Suite]):
+    tasks = serializers.IntegerField(source="task_count")
+
+    class Meta:
+        model = Suite
+        fields = read_only_fields = ("slug", "title", "description", "private_tests", "tasks")
+
+
+class BoardLineSerializer(serializer_of(Line, without=("entry",))):  # type: ignore[misc]
+    """The columns of the board's CSV. `resolved` and `almost_resolved` are counts, and rates run from 0 to 1."""
+
+    slug = serializers.CharField(source="entry")
+
+
+class LeadSerializer(Serializer):
+    leader = BoardLineSerializer(source="line")
+    tied = serializers.IntegerField(help_text="How many others share first place.")
+    first_share = serializers.FloatField(allow_null=True, help_text="Of the resamples, those that it leads.")
+    rivals = serializers.ListField(child=serializers.CharField(), help_text="Others that could be first.")
+
+
+class TaskSerializer(serializer_of(TaskSummary, without=("task", "resolved_by"))):  # type: ignore[misc]
+    """Figures are over the public entries that have a result on the task."""
+
+    task = serializers.CharField(source="task.slug")
+    repository = serializers.CharField(source="task.repository")
+    commit = serializers.CharField(source="task.commit")
+    language = serializers.CharField(source="task.language")
+    difficulty = serializers.CharField(source="task.difficulty")
+    unreliable = serializers.BooleanField(source="task.unreliable")
+    resolved_by = serializers.SerializerMethodField()
+
+    def get_resolved_by(self, summary: TaskSummary) -> list[str]:
+        return [entry.slug for entry in summary.resolved_by]
+
+
+class IgnoredTestSerializer(Serializer):
+    test = serializers.CharField()
+    reason = serializers.CharField()
+    struck = serializers.BooleanField(help_text="By this site, and not by the catalogue.")
+
+
+class SnapshotSerializer(serializers.ModelSerializer[Snapshot]):
+    suite = serializers.CharField(source="suite.slug")
+
+    class Meta:
+        model = Snapshot
+        fields = read_only_fields = ("slug", "suite", "note", "taken_at")
+
+
+class FreezeSerializer(Serializer):
+    note = optional_text()

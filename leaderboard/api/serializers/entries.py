@@ -5,28 +5,14 @@ from typing import Any
 from django.core.validators import URLValidator
 from rest_framework import serializers
 
-from leaderboard.api.serializers.fields import Serializer, SuiteField, optional_text, trust_field
-from leaderboard.entries.models import Entry, Event, Upload
+from leaderboard.api.serializers.derived import serializer_of
+from leaderboard.api.serializers.fields import Serializer, SuiteField, optional_text
+from leaderboard.entries.models import Entry, Upload
 from leaderboard.entries.standings import standing_of
 from leaderboard.moderation.decisions import REASON_LENGTH
+from leaderboard.pages.figures.lines import Line, lines_of
+from leaderboard.reruns.jobs import is_being_checked
 from leaderboard.submitting import submissions
-
-
-class FiguresSerializer(Serializer):
-    """Of a `Standing`. A figure that is not known is null."""
-
-    rank = serializers.IntegerField(allow_null=True, help_text="Equal entries share one. Null if private.")
-    trust = trust_field(allow_null=True)
-    trust_progress = serializers.CharField(allow_null=True, help_text='Such as "187 of 200 reproduced".')
-    resolved = serializers.IntegerField(allow_null=True, help_text="Tasks on which every test passes.")
-    almost_resolved = serializers.IntegerField(allow_null=True, help_text="At least 95%, resolved included.")
-    mean_pass_rate = serializers.FloatField(
-        allow_null=True, help_text="From 0 to 1, over `task_count` tasks."
-    )
-    attempted = serializers.IntegerField(allow_null=True)
-    task_count = serializers.IntegerField(allow_null=True)
-    mean_cost_usd = serializers.FloatField(allow_null=True)
-    mean_calls = serializers.FloatField(allow_null=True)
 
 
 class ProblemSerializer(Serializer):
@@ -45,44 +31,47 @@ class EntrySummarySerializer(serializers.ModelSerializer[Entry]):
         read_only_fields = fields
 
 
-class EntrySerializer(FiguresSerializer, EntrySummarySerializer):
+_OWN_FIELDS = ("entry", "team", *submissions.DETAILS)
+_Figures = serializer_of(Line, without=_OWN_FIELDS, nullable=True)
+
+
+class EntrySerializer(_Figures, EntrySummarySerializer):  # type: ignore[misc, valid-type]
+    """The board's fields, which are null until it is scored. Only a public entry has a rank."""
+
     problems = ProblemSerializer(many=True, help_text="Why the latest upload was refused.")
     warnings = ProblemSerializer(many=True)
     choices = serializers.ListField(
         child=serializers.CharField(), help_text="The systems in that upload, if it must be told which."
     )
     in_progress = serializers.BooleanField(help_text="An upload is being read, or a task is being checked.")
-    disputed_tasks = serializers.IntegerField(allow_null=True)
+    source_url = serializers.CharField()
 
     class Meta:
         model = Entry
-        fields = (
-            *EntrySummarySerializer.Meta.fields,
-            *FiguresSerializer._declared_fields,
-            *submissions.DETAILS[1:],
-            *("limits", "cited", "published_at", "disputed_tasks"),
-            *("in_progress", "problems", "warnings", "choices"),
-        )
         read_only_fields = (
-            *submissions.DETAILS,
-            "state",
-            "visibility",
-            "origin",
-            "created_at",
+            *EntrySummarySerializer.Meta.fields,
+            *submissions.DETAILS[1:],
+            "limits",
             "published_at",
         )
+        fields = (
+            *read_only_fields,
+            *_Figures._declared_fields,
+            "in_progress",
+            "problems",
+            "warnings",
+            "choices",
+        )
 
-    def to_representation(self, entry: Entry) -> dict[str, Any]:
+    def to_representation(self, entry: Entry) -> Any:
         # In this order, so that whoever sees that the work is over also sees its result.
-        latest = entry.uploads.last()
-        unread = latest is not None and latest.state in (Upload.State.WAITING, Upload.State.READING)
-        in_progress = unread or submissions.is_being_checked(entry)
+        uploads = list(entry.uploads.all())
+        in_progress = submissions.is_being_read(uploads) or is_being_checked(entry)
         entry = Entry.objects.select_related("suite", "team").filter(pk=entry.pk).first() or entry
-        standing = standing_of(entry)
-        shown = {name: getattr(standing, name, None) for name in FiguresSerializer._declared_fields}
-        shown |= {"in_progress": in_progress, "disputed_tasks": standing and standing.entry.disputed_tasks}
-        shown["choices"] = latest.choices if latest and entry.problems else []
-        vars(entry).update(shown)
+        line = lines_of([standing])[0] if (standing := standing_of(entry)) else None
+        figures = {name: getattr(line, name, None) for name in _Figures._declared_fields}
+        choices = uploads[-1].choices if uploads and entry.problems else []
+        vars(entry).update(figures, in_progress=in_progress, choices=choices)
         return super().to_representation(entry)
 
 
@@ -124,10 +113,10 @@ class WithdrawalSerializer(Serializer):
     reason = optional_text("Goes into the entry's log.", REASON_LENGTH)
 
 
-class EventSerializer(serializers.ModelSerializer[Event]):
-    class Meta:
-        model = Event
-        fields = read_only_fields = ("at", "action", "reason")
+class MomentSerializer(Serializer):
+    at = serializers.DateTimeField()
+    action = serializers.CharField()
+    reason = serializers.CharField()
 
 
 class EntryFileSerializer(serializers.ModelSerializer[Upload]):

@@ -5,17 +5,12 @@ from rest_framework import serializers
 from leaderboard.entries.models import Suite
 from leaderboard.entries.models.entries import NAME_LENGTH
 from leaderboard.moderation.decisions import REASON_LENGTH
-from leaderboard.scoring.trust import Trust
 
 Serializer = serializers.Serializer[Any]
 
 
 def optional_text(help_text: str | None = None, max_length: int = NAME_LENGTH) -> serializers.CharField:
     return serializers.CharField(max_length=max_length, allow_blank=True, required=False, help_text=help_text)
-
-
-def trust_field(**options: Any) -> serializers.ChoiceField:
-    return serializers.ChoiceField([trust.value for trust in Trust], **options)
 
 
 class SuiteField(serializers.CharField):

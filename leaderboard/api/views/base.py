@@ -1,9 +1,10 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
 from rest_framework.generics import GenericAPIView
+from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.serializers import BaseSerializer
 
@@ -28,10 +29,20 @@ class Endpoint(GenericAPIView[Any]):
         return _validated(serializer(data=self.request.query_params))
 
     def paged(
-        self, rows: QuerySet[Any] | Sequence[Any], serializer: AnySerializer, **context: Any
+        self,
+        rows: QuerySet[Any] | Sequence[Any],
+        serializer: AnySerializer,
+        work_out: Callable[[Any], Any] = list,
     ) -> Response:
-        page = self.paginate_queryset(rows)
-        return self.get_paginated_response(serializer(page, many=True, context=context).data)
+        """`work_out` turns the one page of rows into what the serializer takes."""
+        page = work_out(self.paginate_queryset(rows))
+        return self.get_paginated_response(serializer(page, many=True).data)
+
+
+class Download(Endpoint):
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
+        """A file is sent as what it is, whatever the request accepts."""
+        return super().perform_content_negotiation(request, force=True)
 
 
 def _validated(serializer: BaseSerializer[Any]) -> Any:
@@ -43,5 +54,5 @@ def find_suite(slug: str) -> Suite:
     return get_object_or_404(Suite, slug=storable(slug))
 
 
-def find_task(suite: Suite | None, slug: str) -> Task:
-    return get_object_or_404(Task, suite=suite, slug=storable(slug), retired=False)
+def find_task(suite: str, slug: str) -> Task:
+    return get_object_or_404(find_suite(suite).tasks, slug=storable(slug), retired=False)

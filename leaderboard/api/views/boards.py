@@ -1,15 +1,78 @@
+"""Suites, their boards and their snapshots."""
+
+from django.db.models import Count, Q
+from django.http import Http404
+from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from leaderboard.api.permissions import StaffToWrite
 from leaderboard.api.serializers import boards as shapes
 from leaderboard.api.views.base import Endpoint, find_suite
-from leaderboard.entries.standings import Board, Filters
+from leaderboard.api.views.parameters import OF_ENTRIES, OF_TASKS, WORDS, sort_by
+from leaderboard.entries.models import Suite
+from leaderboard.entries.standings import Board
+from leaderboard.entries.text import one_line
+from leaderboard.pages.figures.lines import lead_of, lines_of
+from leaderboard.pages.models import Snapshot
+from leaderboard.pages.query import filters_from
+from leaderboard.pages.selections import BOARD_SORTS, board_in_view
+
+
+class Suites(Endpoint):
+    @extend_schema(summary="The suites", responses=shapes.SuiteSerializer(many=True))
+    def get(self, request: Request) -> Response:
+        suites = Suite.objects.annotate(task_count=Count("tasks", filter=Q(tasks__retired=False)))
+        return self.paged(suites.order_by("pk"), shapes.SuiteSerializer)
 
 
 class SuiteBoard(Endpoint):
-    @extend_schema(summary="A suite's board", responses=shapes.BoardLineSerializer(many=True))
+    @extend_schema(
+        summary="A suite's board, with 95% intervals",
+        parameters=[*OF_TASKS, *OF_ENTRIES, WORDS, sort_by(*BOARD_SORTS)],
+        responses=shapes.BoardLineSerializer(many=True),
+    )
     def get(self, request: Request, suite: str) -> Response:
-        asked = request.query_params.getlist
-        filters = Filters(asked("language"), asked("difficulty"), trusts=asked("trust"))
-        return self.paged(Board(find_suite(suite), filters), shapes.BoardLineSerializer)
+        """A filter on tasks ranks on those tasks alone. The others hide lines, which keep their ranks."""
+        _, standings = board_in_view(request, suite)
+        return self.paged(standings, shapes.BoardLineSerializer, lines_of)
+
+
+class SuiteLead(Endpoint):
+    @extend_schema(summary="Who leads, and how firmly", parameters=OF_TASKS, responses=shapes.LeadSerializer)
+    def get(self, request: Request, suite: str) -> Response:
+        lead = lead_of(Board(find_suite(suite), filters_from(request.query_params)))
+        if lead is None:
+            raise Http404("This board is empty.")
+        rivals = [standing.entry.slug for standing in lead.rivals]
+        return Response(shapes.LeadSerializer(vars(lead) | {"rivals": rivals}).data)
+
+
+class Snapshots(Endpoint):
+    permission_classes = [StaffToWrite]
+
+    @extend_schema(summary="A suite's frozen boards", responses=shapes.SnapshotSerializer(many=True))
+    def get(self, request: Request, suite: str) -> Response:
+        return self.paged(find_suite(suite).snapshots.defer("lines_json"), shapes.SnapshotSerializer)
+
+    @extend_schema(
+        summary="Freeze the board",
+        request=shapes.FreezeSerializer,
+        responses={201: shapes.SnapshotSerializer},
+    )
+    def post(self, request: Request, suite: str) -> Response:
+        note = one_line(self.body(shapes.FreezeSerializer).get("note", ""))
+        snapshot = Snapshot.freeze(find_suite(suite), note, self.caller.person)
+        return Response(shapes.SnapshotSerializer(snapshot).data, status=201)
+
+
+class SnapshotBoard(Endpoint):
+    @extend_schema(
+        summary="A frozen board",
+        operation_id="suites_snapshots_board_list",
+        responses=shapes.BoardLineSerializer(many=True),
+    )
+    def get(self, request: Request, suite: str, snapshot: str) -> Response:
+        frozen = get_object_or_404(find_suite(suite).snapshots, slug=snapshot)
+        return self.paged(frozen.lines, shapes.BoardLineSerializer)

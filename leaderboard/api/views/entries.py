@@ -10,6 +10,7 @@ from leaderboard.api.views.base import Endpoint
 from leaderboard.entries.intake import Details
 from leaderboard.entries.models import Entry
 from leaderboard.moderation import publishing
+from leaderboard.pages.figures.history import history_of
 from leaderboard.submitting import submissions
 from leaderboard.submitting.gate import check_declared_length
 
@@ -119,6 +120,6 @@ class Withdraw(Endpoint):
 
 
 class History(Endpoint):
-    @extend_schema(summary="An entry's log", responses=shapes.EventSerializer(many=True))
+    @extend_schema(summary="An entry's log, the latest first", responses=shapes.MomentSerializer(many=True))
     def get(self, request: Request, slug: str) -> Response:
-        return self.paged(self.caller.entry(slug).events.all(), shapes.EventSerializer)
+        return self.paged(history_of(self.caller.entry(slug)), shapes.MomentSerializer)

@@ -43,5 +43,6 @@ ACCOUNT_RATE_LIMITS = {
     "login": f"{_accounts.signins_per_minute}/m/ip",
 }
 
+SOCIALACCOUNT_ADAPTER = "leaderboard.teams.accounts.GitHubAdapter"
 _github = {"client_id": _accounts.github_client_id, "secret": _accounts.github_client_secret}
 SOCIALACCOUNT_PROVIDERS = {"github": {"APPS": [_github] if _accounts.github_client_id else []}}

@@ -29,7 +29,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "allauth.account.middleware.AccountMiddleware",
-    "leaderboard.teams.middleware.RefusalMiddleware",
+    "leaderboard.teams.middleware.AccessMiddleware",
 ]
 
 TEMPLATES = [

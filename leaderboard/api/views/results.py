@@ -1,0 +1,151 @@
+"""An entry's results, down to single tests, and two entries side by side."""
+
+from django.http import Http404, HttpResponseBase
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from leaderboard.api.serializers import results as shapes
+from leaderboard.api.serializers.derived import serializer_of
+from leaderboard.api.serializers.moderation import FindingSerializer
+from leaderboard.api.views.base import Download, Endpoint, find_suite
+from leaderboard.api.views.parameters import OF_TASKS, TEST_NAME, WORDS, sort_by
+from leaderboard.entries.models import Entry
+from leaderboard.entries.standings import Standing
+from leaderboard.entries.text import storable
+from leaderboard.pages.access import find_attempt, require_tests, scored, visible_findings
+from leaderboard.pages.figures.breakdowns import FACETS, breakdown
+from leaderboard.pages.figures.comparison import Comparison, compare
+from leaderboard.pages.figures.outcomes import Outcome, disagreements, outcomes_of
+from leaderboard.pages.query import OUTCOMES, outcome_matcher
+from leaderboard.pages.reports import report_of, with_records
+from leaderboard.pages.selections import RESULTS, TASK_ROW_SORTS, task_rows
+from leaderboard.pages.solutions import solution_of
+from leaderboard.pages.views import attempts
+
+
+@extend_schema(tags=["results"])
+class _ResultEndpoint(Endpoint):
+    def by_task(self, entry: Entry) -> Standing:
+        if entry.cited is not None:
+            raise Http404("A cited entry has no results for single tasks.")
+        return scored(entry)
+
+    def pair(self, suite: str) -> list[Entry]:
+        found, entries = (
+            find_suite(suite),
+            list(map(self.caller.entry, self.query(shapes.PairSerializer).values())),
+        )
+        if any(entry.suite != found for entry in entries):
+            raise Http404("Both entries must be of this suite.")
+        return entries
+
+
+class EntryResults(_ResultEndpoint):
+    @extend_schema(
+        summary="An entry's result on every task",
+        parameters=[
+            *OF_TASKS,
+            WORDS,
+            OpenApiParameter("result", str, enum=list(RESULTS)),
+            sort_by(*TASK_ROW_SORTS),
+        ],
+        responses=shapes.ResultSerializer(many=True),
+    )
+    def get(self, request: Request, slug: str) -> Response:
+        standing = self.by_task(self.caller.entry(slug))
+        rows = [shapes.result_row(standing, *row) for row in task_rows(standing, request.query_params)]
+        return self.paged(rows, shapes.ResultSerializer)
+
+
+class Breakdowns(_ResultEndpoint):
+    @extend_schema(summary="By language and by difficulty", responses=shapes.BreakdownsSerializer)
+    def get(self, request: Request, slug: str) -> Response:
+        standing = self.by_task(self.caller.entry(slug))
+        return Response(
+            shapes.BreakdownsSerializer({facet: breakdown(standing, facet) for facet in FACETS}).data
+        )
+
+
+class EntryFindings(_ResultEndpoint):
+    @extend_schema(summary="What was flagged", responses=FindingSerializer(many=True))
+    def get(self, request: Request, slug: str) -> Response:
+        """The public sees those that a moderator has upheld."""
+        findings = visible_findings(self.caller, self.caller.entry(slug))
+        return self.paged(findings.select_related("attempt__entry"), FindingSerializer)
+
+
+class OneAttempt(_ResultEndpoint):
+    @extend_schema(summary="An entry on one task", responses=shapes.AttemptSerializer)
+    def get(self, request: Request, slug: str, task: str) -> Response:
+        attempt = find_attempt(request, slug, storable(task))
+        standing = scored(attempt.entry)
+        cell = standing.cell(standing.results.tasks.index(attempt.task))
+        vars(attempt)["result"] = shapes.result_row(standing, attempt.task, cell)
+        vars(attempt)["has_solution"] = bool(solution_of(attempt))
+        return Response(shapes.AttemptSerializer(attempt).data)
+
+
+class AttemptTests(_ResultEndpoint):
+    @extend_schema(
+        summary="Its tests, with their failure messages",
+        parameters=[OpenApiParameter("outcome", str, enum=list(OUTCOMES)), TEST_NAME],
+        responses=shapes.OutcomeSerializer(many=True),
+    )
+    def get(self, request: Request, slug: str, task: str) -> Response:
+        attempt = find_attempt(request, slug, storable(task))
+        require_tests(request, attempt.task.suite)
+
+        def explained(page: list[Outcome]) -> list[dict[str, object]]:
+            pairs = with_records(page, attempt.task, report_of(attempt))
+            return [outcome._asdict() | {"record": record} for outcome, record in pairs]
+
+        outcomes = list(filter(outcome_matcher(request.query_params), outcomes_of(attempt)))
+        return self.paged(outcomes, shapes.OutcomeSerializer, explained)
+
+
+class BuildLog(_ResultEndpoint):
+    @extend_schema(summary="Its build log", responses=shapes.BuildLogSerializer)
+    def get(self, request: Request, slug: str, task: str) -> Response:
+        attempt = find_attempt(request, slug, storable(task))
+        if not attempt.server_report:
+            require_tests(request, attempt.task.suite)
+        if (report := report_of(attempt)) is None:
+            raise Http404("This task has no report.")
+        return Response({"log": report.build_log})
+
+
+class Solution(Download, _ResultEndpoint):
+    @extend_schema(summary="Its solution, as a tar archive", responses={(200, "*/*"): OpenApiTypes.BINARY})
+    def get(self, request: Request, slug: str, task: str) -> HttpResponseBase:
+        return attempts.solution(request._request, slug, storable(task))
+
+
+class Report(Download, _ResultEndpoint):
+    @extend_schema(summary="Its eval.json", responses={(200, "*/*"): OpenApiTypes.BINARY})
+    def get(self, request: Request, slug: str, task: str, side: str) -> HttpResponseBase:
+        return attempts.report(request._request, slug, storable(task), side)
+
+
+class Compare(_ResultEndpoint):
+    @extend_schema(
+        summary="Compare two entries", parameters=[shapes.PairSerializer], responses=serializer_of(Comparison)
+    )
+    def get(self, request: Request, suite: str) -> Response:
+        first, second = map(self.by_task, self.pair(suite))
+        return Response(serializer_of(Comparison)(compare(first, second)).data)
+
+
+class CompareTests(_ResultEndpoint):
+    @extend_schema(
+        summary="The tests that one passes and the other fails",
+        parameters=[shapes.PairSerializer],
+        responses=shapes.DisagreementSerializer(many=True),
+    )
+    def get(self, request: Request, suite: str) -> Response:
+        first, second = self.pair(suite)
+        require_tests(request, first.suite)
+        found = disagreements(first, second, self.by_task(first).results.tasks)
+        differing = [each for each in found if each.only_first_count or each.only_second_count]
+        return self.paged(differing, shapes.DisagreementSerializer)

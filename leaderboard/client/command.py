@@ -1,0 +1,169 @@
+"""Checks a run, packs it if it is a folder, and sends it to a leaderboard."""
+
+import argparse
+import json
+import math
+import os
+import re
+import tempfile
+from enum import IntEnum
+from functools import partial
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from rich.console import Console
+
+from leaderboard.client import checking, following
+from leaderboard.client.packing import pack
+from leaderboard.client.sending import send
+from leaderboard.client.server import Refused, Server, Unreachable
+from leaderboard.formats.run import ChoiceNeeded, Problem, Refusal, TaskNeeded, one_line
+
+
+class Exit(IntEnum):
+    DONE = 0
+    REFUSED = 1
+    UNCHECKED = 3
+    NO_ANSWER = 4
+    INTERRUPTED = 130
+
+
+_EPILOG = (
+    "Exits 0 when done, 1 if the run is refused, 2 for a wrong option, 3 if some tasks could not be checked, "
+    "and 4 if the server does not answer or the time is up."
+)
+_HINTS = {ChoiceNeeded: "Name it with --system.", TaskNeeded: "Name it with --task."}
+
+
+def main(argv: list[str]) -> int:
+    options = _parse(argv)
+    console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    say = partial(_say, console)
+    try:
+        return _submit(options, Server(options.server, options.token, options.retries, say), console)
+    except Refusal as refusal:
+        for problem in refusal.problems:
+            say(str(problem))
+        say(f"Nothing was sent. {_HINTS.get(type(refusal), 'To have the server judge it, add --no-check.')}")
+        return Exit.REFUSED
+    except (Refused, OSError) as error:
+        say(str(error))
+        return Exit.REFUSED
+    except Unreachable as error:
+        say(str(error))
+        return Exit.NO_ANSWER
+    except KeyboardInterrupt:
+        say("Stopped. The same command goes on from here.")
+        return Exit.INTERRUPTED
+
+
+def _parse(argv: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="cleanroom submit", description=__doc__, epilog=_EPILOG)
+    add = parser.add_argument
+    add("path", type=Path, help="a folder, an archive or a single file")
+    add("--server", default=os.environ.get("CLEANROOM_SERVER", ""), metavar="URL", help="or CLEANROOM_SERVER")
+    add("--token", default=os.environ.get("CLEANROOM_TOKEN", ""), help="or, more safely, CLEANROOM_TOKEN")
+    add("--team", default="", help="its slug, if a personal token has several")
+    add("--suite", default="", help="by default, whichever has the tasks")
+    for detail in ("model", "agent", "provider"):
+        add(f"--{detail}", default="", help="by default, what the run says")
+    add("--system", default="", help="which of several agents or models in the run")
+    add("--task", default="", help="the task of a lone file that does not name it")
+    add("--entry", default="", metavar="SLUG", help="add to this unpublished entry")
+    add("--no-check", action="store_true", help="send it without reading it here first")
+    add("--wait", action="store_true", help="follow the evaluation, and exit by its outcome")
+    add("--publish", action="store_true", help="wait, and publish the entry if every task was checked")
+    add("--timeout", type=float, default=math.inf, metavar="SECONDS", help="the longest to wait")
+    add("--retries", type=int, default=12, metavar="N", help="of each request, after a dropped connection")
+    add("--json", action="store_true", help="print the entry as JSON")
+    options = parser.parse_args(argv)
+    options.token = options.token.strip()
+    if not re.match(r"https?://[^/]", options.server):
+        parser.error("give --server as the site's address, starting with https:// or http://")
+    if not re.fullmatch(r"[!-~]+", options.token):
+        parser.error("set CLEANROOM_TOKEN to an API token, which you can make on your team's page")
+    if not options.path.exists():
+        parser.error(f"there is no {options.path}")
+    if options.entry and (options.model or options.agent or options.provider):
+        parser.error("--entry keeps that entry's details: leave out --model, --agent and --provider")
+    return options
+
+
+def _submit(options: argparse.Namespace, server: Server, console: Console) -> Exit:
+    say = partial(_say, console)
+    server.get("me/")  # A bad token shows before the slow work.
+    if options.entry:
+        options.entry = quote(options.entry, safe="")
+        options.suite = server.get(f"entries/{options.entry}/")["suite"] or ""
+    if not options.no_check:
+        _check(options, server, console)
+    with tempfile.TemporaryDirectory() as scratch:
+        file = options.path
+        if file.is_dir():
+            say(f"Packing {file}")
+            file = pack(file.resolve(), Path(scratch).resolve())
+        given = {
+            "upload": send(file, server, options.team, console),
+            "system": options.system,
+            "task": options.task,
+        }
+    if options.entry:
+        entry = server.post(f"entries/{options.entry}/files/", **given)
+    else:
+        details = {name: getattr(options, name) for name in ("team", "suite", "model", "agent", "provider")}
+        entry = server.post("entries/", **given, **details)
+    say(f"Sent: {server.address}/entries/{entry['slug']}/")
+    if options.wait or options.publish:
+        return _wait(entry["slug"], options, server, console)
+    print(json.dumps(entry, indent=2) if options.json else entry["slug"])
+    return Exit.DONE
+
+
+def _check(options: argparse.Namespace, server: Server, console: Console) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        try:
+            run = checking.check(
+                options.path, server, Path(scratch), options.suite, options.system, options.task
+            )
+        except checking.PrivateTests:
+            _say(console, "This suite keeps its tests private, so only the server can check the run.")
+            return
+    _say(
+        console,
+        f"{run.format}, with {len(run.tasks)} of the {len(run.suite.tasks)} tasks of {run.suite.title}.",
+    )
+    if not (options.wait or options.publish):
+        for warning in run.warnings:
+            _say(console, f"Warning: {warning}")
+    if (
+        len(run.tasks) == 1
+        and not options.task
+        and next(iter(run.tasks)) in options.path.resolve().parent.parts
+    ):
+        # It is named by a folder above, which the server will not see.
+        [options.task] = run.tasks
+
+
+def _wait(slug: str, options: argparse.Namespace, server: Server, console: Console) -> Exit:
+    say = partial(_say, console)
+    entry: dict[str, Any] = following.follow(server, slug, options.timeout, say)
+    for kind, label in (("warnings", "Warning: "), ("problems", "")):
+        for row in entry[kind]:
+            say(label + str(Problem(row["file"], row["cause"], row["remedy"])))
+    for job in following.unchecked(entry):
+        say(f"{job['task']} was not checked. {job['reason']}")
+    refused = entry["problems"] or entry["state"] == "rejected"
+    outcome = Exit.REFUSED if refused else Exit.UNCHECKED if following.unchecked(entry) else Exit.DONE
+    if options.publish and outcome == Exit.DONE:
+        entry |= server.post(f"entries/{slug}/publish/")
+    if options.json:
+        print(json.dumps(entry, indent=2))
+    else:
+        print(*([] if refused else following.summary(entry)), slug, sep="\n")
+    return outcome
+
+
+def _say(console: Console, text: str) -> None:
+    """Names from a run or a server must not be able to steer the terminal."""
+    console.print(one_line(text, 4000))

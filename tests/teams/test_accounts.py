@@ -1,0 +1,133 @@
+import re
+
+import pytest
+from django.contrib.auth.models import User
+from django.core.management import call_command
+from django.test import Client
+
+from leaderboard.teams.addresses import client_address
+from leaderboard.teams.membership import invite
+from tests.support.teams import PASSWORD, make_user, with_token
+
+pytestmark = pytest.mark.django_db
+
+
+@pytest.fixture
+def confirming(settings):
+    settings.ACCOUNT_EMAIL_VERIFICATION = "mandatory"
+    settings.ACCOUNT_CHANGE_EMAIL = True
+
+
+def sign_up(client, name="ada", password=PASSWORD, **request):
+    fields = {"username": name, "email": f"{name}@example.org", "password1": password}
+    return client.post("/accounts/signup/", fields, **request)
+
+
+def sign_in(client, name, password=PASSWORD, **request):
+    return client.post("/accounts/login/", {"login": name, "password": password}, **request)
+
+
+def is_signed_in(client):
+    return client.get("/dashboard/").status_code == 200
+
+
+def link_in(mail):
+    return re.search(r"http://testserver(/\S+)", mail.body)[1]
+
+
+def test_on_one_machine_signing_up_signs_in(client):
+    assert sign_up(client).url == "/dashboard/"
+    assert is_signed_in(client)
+
+
+def test_a_weak_password_is_refused(client):
+    assert "too common" in sign_up(client, password="password1").text
+    assert not User.objects.exists()
+
+
+def test_an_address_must_be_confirmed_where_that_is_set(client, confirming, mailoutbox):
+    sign_up(client)
+    assert not is_signed_in(client)
+    client.post(link_in(mailoutbox[0]))
+    assert is_signed_in(client)
+
+
+def test_a_new_address_counts_once_it_is_confirmed(client, confirming, mailoutbox):
+    sign_up(client)
+    client.post(link_in(mailoutbox[0]))
+    page = client.post("/accounts/email/", {"action_add": "", "email": "new@example.org"}, follow=True)
+    assert "waiting to be confirmed" in page.text
+    assert User.objects.get().email == "ada@example.org"
+    client.post(link_in(mailoutbox[1]))
+    assert User.objects.get().email == "new@example.org"
+
+
+def test_a_password_is_reset_by_mail(client, mailoutbox):
+    make_user("ada")
+    client.post("/accounts/password/reset/", {"email": "ada@example.org"})
+    form = client.get(link_in(mailoutbox[0])).url
+    client.post(form, {"password1": "a new long secret", "password2": "a new long secret"})
+    sign_in(client, "ada@example.org", "a new long secret")
+    assert is_signed_in(client)
+
+
+@pytest.mark.parametrize("email", ["", "root@example.org"])
+def test_an_administrator_signs_in_with_no_mail(client, confirming, email):
+    User.objects.create_superuser("root", email, PASSWORD)
+    sign_in(client, "root")
+    assert client.get("/moderation/").status_code == 200
+
+
+def test_a_closed_site_lets_only_the_invited_sign_up(client, settings, team, owner):
+    settings.CLEANROOM_OPEN_SIGNUP = False
+    sign_up(client)
+    assert not is_signed_in(client)
+    client.get(invite(team, "ada@example.org", "member", owner, "")[1])
+    sign_up(client)
+    assert is_signed_in(client)
+
+
+def test_github_is_offered_only_where_it_is_set_up(client, settings):
+    assert "Continue with GitHub" not in client.get("/accounts/login/").text
+    assert client.post("/accounts/github/login/").status_code == 404
+    settings.SOCIALACCOUNT_PROVIDERS = {"github": {"APPS": [{"client_id": "id", "secret": "secret"}]}}
+    assert "Continue with GitHub" in client.get("/accounts/login/").text
+    assert client.post("/accounts/github/login/").url.startswith("https://github.com/login/oauth/authorize?")
+
+
+def test_guessing_a_password_is_stopped(client):
+    make_user("ada")
+    for _ in range(5):
+        sign_in(client, "ada", "wrong")
+    assert "Too many failed login attempts" in sign_in(client, "ada").text
+
+
+def test_signing_up_is_limited_for_each_address(settings):
+    settings.ACCOUNT_RATE_LIMITS = {"signup": "2/h/ip"}
+    assert [sign_up(Client(), name).status_code for name in ("one", "two", "three")] == [302, 302, 429]
+    assert sign_up(Client(), "four", REMOTE_ADDR="192.0.2.4").status_code == 302
+
+
+@pytest.mark.parametrize(
+    ("proxies", "forwarded", "address"),
+    [
+        (0, "192.0.2.1", "127.0.0.1"),
+        (1, "192.0.2.66, 192.0.2.1", "192.0.2.1"),
+        (2, "192.0.2.66, 192.0.2.1, 192.0.2.2", "192.0.2.1"),
+        (2, "192.0.2.66", "127.0.0.1"),
+        (1, "nonsense", "127.0.0.1"),
+        (1, "2001:db8::1:2:3:4", "2001:db8::"),
+    ],
+)
+def test_only_our_own_proxies_are_believed(rf, settings, proxies, forwarded, address):
+    settings.CLEANROOM_PROXY_COUNT = proxies
+    assert client_address(rf.get("/", HTTP_X_FORWARDED_FOR=forwarded)) == address
+
+
+def test_a_suspended_account_loses_its_tokens(team, owner, monkeypatch):
+    monkeypatch.setattr("leaderboard.entries.setup.prepare_site", lambda: None)
+    tokens = [with_token(by=owner), with_token(team, owner)]
+    call_command("set_role", "Owner", "moderator")
+    assert [api.get("/api/v1/me/").json()["is_moderator"] for api in tokens] == [True, False]
+    call_command("set_role", "owner", "suspended")
+    assert [api.get("/api/v1/me/").status_code for api in tokens] == [401, 401]
