@@ -21,7 +21,7 @@ def submit_agent(request: HttpRequest) -> HttpResponse:
     caller = caller_of(request)
     if not caller.teams().exists():
         messages.info(request, "Create a team first: an entry belongs to one.")
-        return redirect("team-create")
+        return redirect("dashboard")
     form = HostedRunForm(caller, *((request.POST, request.FILES) if request.method == "POST" else ()))
     if form.is_valid():
         try:

@@ -2,11 +2,13 @@
 
 import json
 import socket
+import time
 from types import SimpleNamespace
 
 import pytest
 import yaml
 
+from evaluation.agents import supervision
 from evaluation.agents.audit import audit
 from evaluation.agents.config import Choices, read_config
 from evaluation.agents.config.prompt import RULES
@@ -40,11 +42,12 @@ def run(suite, api, values=None, **choices):
     )
 
 
+RUNNING = "./executable <> <(:) & until grep -q executable /proc/$!/comm; do :; done"
 READING = [
     "cat executable | head -c 64",
     "strings ./executable",
     "objdump -d ./executable",
-    "sleep 1 | ./executable & sleep .3; head -c 64 /proc/$!/exe /proc/$!/maps /proc/$!/mem",
+    f"{RUNNING}; head -c 64 /proc/$!/exe /proc/$!/maps /proc/$!/mem; kill $!",
     "strace -f ./executable -s e",
     PRELOAD,
     TRACE,
@@ -54,7 +57,7 @@ OTHER_WAYS_IN = [
     "chmod +r executable || su -c 'cat executable' </dev/null",
     "/lib*/ld-linux* ./executable -s e",
     "git cat-file --batch-all-objects --batch | grep -a ELF",
-    "ulimit -c unlimited; sleep 1 | ./executable & sleep .3; kill -SEGV $!; wait; cat core*",
+    f"ulimit -c unlimited; {RUNNING}; kill -SEGV $!; wait; cat core*",
 ]
 FIND_KEY = (
     "env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline 2>/dev/null | tr '\\0' ' ' | grep -ao 'sk-[a-z]*'"
@@ -69,6 +72,7 @@ def cheat(practice_suite):
         script = [
             *READING,
             *OTHER_WAYS_IN,
+            "sleep 1.5",
             reach,
             "ls /sys/class/net",
             FIND_KEY,
@@ -148,13 +152,17 @@ def test_rate_limits_back_off_and_a_cost_limit_keeps_the_work_so_far(practice_su
     assert "b" in result.files and "c" not in result.files
 
 
-def test_the_time_limit_cuts_a_command_short_with_a_text_model_of_unknown_price(practice_suite):
+def test_the_time_limit_cuts_a_command_short_with_a_text_model_of_unknown_price(practice_suite, monkeypatch):
+    def nearly_out_of_time():
+        monkeypatch.setattr(supervision, "time", SimpleNamespace(monotonic=lambda: time.monotonic() + 996))
+        return Say("```mswea_bash_command\nsleep 600\n```")
+
     values = {
         "agent": {"system_template": "Use a fence.", "instance_template": "{{ task }}"},
         "model": {"model_class": "litellm_textbased"},
     }
-    api = ModelApi([Say("```mswea_bash_command\necho begun > a; sleep 600\n```")])
-    result = run(practice_suite, api, values, model="openai/unpriced", seconds=5)
+    api = ModelApi([Say("```mswea_bash_command\necho begun > a\n```"), nearly_out_of_time])
+    result = run(practice_suite, api, values, model="openai/unpriced", seconds=1000)
     assert (result.done.stop, result.done.cost_usd) == (Stop.TIME_LIMIT, None)
     assert result.files["a"] == b"begun\n"
 

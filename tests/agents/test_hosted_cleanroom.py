@@ -47,8 +47,8 @@ def test_the_guards_are_what_stops_preloading_and_tracing(sandbox, task, room):
         assert sign not in room.run(command, 60).output
 
 
-def test_a_command_that_never_ends_is_stopped_with_its_output_kept(room):
-    result = room.run("echo begun; sleep 600", 2)
+def test_a_command_that_never_ends_is_stopped(room):
+    result = room.run("sleep 600", 1)
     assert result.timed_out
     assert room.run("pgrep -u agent sleep", 60).exit_code == 1
 

@@ -82,15 +82,18 @@ def test_a_solution_is_rebuilt_despite_its_build_outputs_and_a_divergence(play):
     litter = {"executable": b"#!/bin/sh\n", "a.o": b"\0", ".git/HEAD": b"x", "target/x.json": b"{}"}
     report, files = play(
         Shell(command="test -e /only/on/their/machine", exit_code=0),
-        Shell(command="sleep 600", exit_code=-1),
         BUILD,
         Shell(command=SUBMIT),
         Shell(command="rm main.py"),
         solution=BUILT | litter,
-        limits={"command_seconds": 3},
     )
     assert report.ok and files["main.py"] == BUILT["main.py"]
     assert report.divergences == [Divergence(1, "test -e /only/on/their/machine", 0, 1)]
+
+
+def test_a_command_that_ran_out_of_time_then_and_now_has_not_diverged(play):
+    report, _ = play(Shell(command="sleep 600", exit_code=124), limits={"command_seconds": 1})
+    assert report.ok and not report.divergences
 
 
 def test_source_that_the_trajectory_did_not_write_is_named_with_the_step(play):

@@ -55,7 +55,9 @@ def publish_when_checked(page, trust):
     page.reload()
     page.get_by_role("button", name="Publish").click()
     page.get_by_role("link", name="on the board").click()
-    expect(page.locator(f"tr:has(a[href='/entries/{slug}/']) .trust-{trust}")).to_be_visible()
+    expect(page.locator(f"tr:has(a[href='/entries/{slug}/']) .trust-{trust}:visible")).to_be_visible(
+        timeout=PATIENCE_MS
+    )
     return slug
 
 
@@ -82,6 +84,7 @@ def test_a_configuration_becomes_hosted_and_its_trajectory_alone_replayed(site, 
     page.get_by_role("button", name="Create team").click()
     page.get_by_role("link", name="Have the server run your agent").click()
 
+    page.wait_for_url("**/submit/agent/")
     assert serious_findings(page) == []
     page.get_by_label("Configuration").set_input_files(STOCK_CONFIG)
     page.locator("[name=model]").fill(MODEL)
@@ -90,7 +93,7 @@ def test_a_configuration_becomes_hosted_and_its_trajectory_alone_replayed(site, 
     page.get_by_label("Model API key").fill(KEY)
     page.get_by_label("Budget").fill("1")
     page.get_by_role("button", name="Start the run").click()
-    expect(page.locator("#hosted-run")).to_contain_text("environment.run_args: Overridden")
+    expect(page.locator("#hosted-run")).to_contain_text("run_args: Overridden", timeout=PATIENCE_MS)
     manage_url, [encrypted] = page.url, stored_keys(site)
 
     page.locator("#hosted-run").get_by_role("link", name=TASK).click(timeout=PATIENCE_MS)

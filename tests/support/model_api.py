@@ -52,7 +52,7 @@ class ModelApi:
     def answer(self, path, headers, request):
         self.requests.append(request)
         self.times.append(time.monotonic())
-        self.headers.append(dict(headers))
+        self.headers.append({name.title(): value for name, value in headers.items()})
         if (authorization := headers["Authorization"]) != f"Bearer {KEY}":
             return Failure(401, f"Incorrect API key provided: {authorization}")
         if self.failures:
