@@ -105,12 +105,18 @@ def test_an_honest_sweep_of_many_cases_is_followed_to_its_end():
     assert flags(f"{loops} ./executable $a $b $c; done; done; done; nm executable") == [(1, ANALYSIS)]
 
 
+def test_a_long_test_script_can_be_run_often_and_its_one_bad_case_is_found():
+    check = 't() { eval "$1" > /tmp/a 2>&1; eval "$2" > /tmp/b 2>&1; diff /tmp/a /tmp/b || echo "$1"; }\n'
+    script = check + "".join(f"t 'echo {n}' 'echo {n}'\n" for n in range(3000)) + "t 'nm executable' true\n"
+    assert flags(WriteFile(path="t.sh", content=script), *["bash t.sh"] * 500) == [(2, ANALYSIS)]
+
+
 @pytest.mark.parametrize(
     "command",
     [
         "eval " * 100 + "nm executable",
         "( " * 5000 + "nm executable" + " )" * 5000,
-        "".join(f"f{n}() {{ {f'f{n + 1}; ' * 9} }}\n" for n in range(9)) + "f0; nm executable",
+        "".join(f"f{n}() {{ {f'f{n + 1} nm; ' * 9} }}\n" for n in range(9)) + "f0; nm executable",
         "A=x; " + "A=$A$A; " * 200 + "nm executable",
         "a | " * 5000 + "nm executable",
         "<<" * 100_000,

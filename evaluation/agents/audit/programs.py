@@ -50,8 +50,19 @@ def run_file(call: Call, path: str, *, language: str = "", in_place: bool = Fals
     world = call.world
     path = world.files.resolve(path)
     text = world.files.read(path)
-    if path in world.running:
+    occasion = hash((path, text, *call.words, call.scope.tracer, world.files.read(world.files.executable)))
+    if path in world.running or occasion in world.followed:
         return None
+    was_cheap = not world.effort.is_high
+    output = _follow_file(call, path, text, language, in_place)
+    # A long test script is run again and again, and has nothing new to tell.
+    if was_cheap and world.effort.is_high and not in_place and path != world.files.build_script:
+        world.followed.add(occasion)
+    return output
+
+
+def _follow_file(call: Call, path: str, text: Content, language: str, in_place: bool) -> Content:
+    world = call.world
     scope = call.scope if in_place else replace(call.scope.child(), arguments=call.argv)
     with shell.following(world, path), builds.building(world, path):
         if not isinstance(text, str):

@@ -29,12 +29,25 @@ def run_function(call: Call) -> Content:
     scope, outer = call.scope, call.scope.arguments
     if f"{call.argv[0]}()" in call.world.running:
         return None
+    body = scope.functions[call.argv[0]]
+    if call.world.effort.is_high and body.text in call.world.followed and not _is_notable(call.words, scope):
+        return None
+    call.world.followed.add(body.text)
     scope.arguments = [*outer[:1], *call.words]
     try:
         with following(call.world, f"{call.argv[0]}()"):
-            return _Walker(scope).run(scope.functions[call.argv[0]], call.stdin)
+            return _Walker(scope).run(body, call.stdin)
     finally:
         scope.arguments = outer
+
+
+def _is_notable(words: list[str], scope: Scope) -> bool:
+    """Agents sweep thousands of test cases. Of a long sweep, only the cases that stand out are followed."""
+    tokens = " ".join(words[:50])[:2000].split()
+    return any(
+        analysis.is_tool(token) or lookup.program_named(token) or scope.is_reference(token)
+        for token in tokens
+    )
 
 
 @contextmanager
@@ -136,7 +149,7 @@ class _Walker:
         self.world.effort.spend(len(values) // 20)
         for turn, value in enumerate(dict.fromkeys(values or [UNKNOWN])):
             is_spare = turn >= _MOST_TURNS or (turn > 0 and self.world.effort.is_high)
-            if not is_spare or self.scope.is_reference(value) or analysis.is_tool(value):
+            if not is_spare or _is_notable([value], self.scope):
                 self.scope.variables[variable] = value
                 outputs.append(self.run(body, None))
         return concatenate(outputs)

@@ -13,7 +13,7 @@ from .rules import TooIntricate
 from .syntax import HereDocument
 
 HOME = "/home/agent"
-_WORK_PER_ACTION = 30_000
+_WORK_PER_ACTION = 50_000
 _SECONDS_PER_TRAJECTORY = 30
 _WORK_BEFORE_SAMPLING = 1_500
 
@@ -59,6 +59,8 @@ class World:
     here_documents: dict[str, HereDocument] = field(default_factory=dict)
     running: list[str] = field(default_factory=list)
     """The scripts and functions that are being followed, outermost first."""
+    followed: set[object] = field(default_factory=set)
+    """Functions and long scripts that have been followed before."""
     statement: str = ""
     has_built: bool = False
     """Whether this action has run compile.sh."""
