@@ -60,7 +60,7 @@ def about_branch(ruling: Ruling, limits: Limits) -> Iterator[str]:
         )
     if ruling.supplied_outputs:
         yield "Some tests write a missing expected output from the program's own. They got the reference's."
-    if attempt.left_running:
+    if attempt.left_running and not attempt.limit:
         yield "The program left processes running. They were ended, and could not reach the results."
 
 

@@ -24,11 +24,11 @@ def _in_workspace(path: Any) -> str:
 
 def _called_from(*modules: str) -> bool:
     """Tests may read, copy or parse any file. Only loading one as code is refused."""
-    frame: Any = sys._getframe(2)
-    for _ in range(3):
+    frame: Any = sys._getframe()
+    for _ in range(5):  # the hook, and the four callers above it
+        frame = frame.f_back or frame
         if any(module in frame.f_code.co_filename for module in modules):
             return True
-        frame = frame.f_back or frame
     return False
 
 

@@ -15,7 +15,7 @@ import shutil
 import stat
 
 from . import files
-from .places import BUILT, PYTEST_CONFIGURATION, WORKSPACE
+from .places import BUILT, EXECUTABLE, PYTEST_CONFIGURATION, WORKSPACE
 
 _STEERING = re.compile(
     "|".join(
@@ -33,11 +33,11 @@ _MOST_BYTES = 64 << 20
 
 
 def cast() -> None:
+    os.chmod(EXECUTABLE, os.stat(EXECUTABLE).st_mode | 0o111)
     home = os.path.dirname(BUILT)
     files.remove(home)
     os.mkdir(home)
     shutil.move(WORKSPACE, BUILT)
-    os.chmod(BUILT + "/executable", os.stat(BUILT + "/executable").st_mode | 0o111)
     _copy_folder("", os.lstat(BUILT))
     room = _MOST_BYTES  # the engine copies the result for each test branch
     for path, status in files.walk(
