@@ -41,7 +41,7 @@ class TextLimits:
     """Each field is set by `CLEANROOM_MAX_<FIELD>`."""
 
     config_bytes: int = 256 * KIB
-    json_bytes: int = 48 * MIB
+    json_bytes: int = 40 * MIB
     json_values: int = 1_500_000
     """Keys and values. A few bytes of JSON can stand for far more in memory."""
     nesting: int = 64

@@ -8,7 +8,7 @@ import numpy as np
 
 from evaluation.environment import MIB
 from evaluation.suites.catalogue import Task
-from evaluation.text import check_json_shape, load_json
+from evaluation.text import PastLimit, check_json_shape, load_json
 from leaderboard.formats.claims import (
     LONGEST_TEST_NAME,
     claim_from_bits,
@@ -56,6 +56,8 @@ class ScoreFile:
             raise Unreadable(f"{task.id}: {error}", error.remedy) from error
 
     def _parse(self, raw: msgspec.Raw) -> Score | None:
+        if 4 * len(raw) > self._reading.limits.json_bytes:  # its report is in memory too
+            raise PastLimit("One task takes more than a quarter of CLEANROOM_MAX_JSON_BYTES.")
         try:
             score: Score = _SCORE.decode(raw)
         except ValueError:

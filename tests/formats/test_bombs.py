@@ -53,7 +53,7 @@ def aliases(path):
 
 
 def empty_lists(path):
-    path.write_bytes(b'{"%b": [%b[]]}' % (ALPHA.encode(), b"[]," * 15_000_000))
+    path.write_bytes(b'{"%b": [%b[]]}' % (ALPHA.encode(), b"[]," * 3_000_000))
 
 
 def deep_lists(path):

@@ -184,6 +184,14 @@ def test_a_split_log_is_folded_back_in(read):
     assert (stored.test_results[19].message, stored.test_results[19].text) == ("assert 1 == 2", "Traceback")
 
 
+def test_a_log_too_large_to_fold_in_whole_is_cut_to_fit(read):
+    log = {"log": [{"step": "compile", "output": "x" * 100_000}]}
+    files = {eval_path(BETA): report(RUN[BETA]), f"{BETA}/{BETA}.eval.log.json": log}
+    task = read(files, limits={"json_bytes": 10_000}).tasks[BETA]
+    assert read_report(task.report).build_log == "x" * 2048 + "…"
+    assert "cut short" in task.note
+
+
 def test_a_broken_log_or_trajectory_costs_only_itself(read):
     run = read(run_folder() | {f"{BETA}/{BETA}.eval.log.json": LFS_POINTER, f"{BETA}/{BETA}.traj.json": "{"})
     assert (read.passed_in(run), len(run.warnings), run.tasks[BETA].trajectory) == (PASSED, 2, None)
