@@ -1,5 +1,7 @@
 """Puts the example runs on the practice board, through the same intake as any upload."""
 
+import time
+
 from django.core.files.base import ContentFile
 
 from evaluation.suites.installed import PRACTICE
@@ -7,10 +9,11 @@ from evaluation.suites.practice.runs import EXAMPLES, run_archive
 from leaderboard.entries import intake, reading
 from leaderboard.entries.models import Entry, Suite
 from leaderboard.reruns.calibration import queue_missing
+from leaderboard.reruns.jobs import is_being_checked
 
 
 def submit_examples() -> list[Entry]:
-    """Submit those that the site has never published, and return them. Calibration queues behind them."""
+    """Submit those that the site has never published, and return them."""
     suite = Suite.objects.get(slug=PRACTICE)
     published = Entry.objects.filter(origin=Entry.Origin.EXAMPLE, published_at__isnull=False)
     entries = []
@@ -22,5 +25,14 @@ def submit_examples() -> list[Entry]:
             reading.read(entry.uploads.earliest("pk").pk)
             entry.set_visibility(Entry.Visibility.PUBLISHED)
             entries.append(entry)
-    queue_missing(suite)
     return entries
+
+
+def wait_for_examples() -> None:
+    examples = Entry.objects.filter(origin=Entry.Origin.EXAMPLE)
+    while any(map(is_being_checked, examples.all())):
+        time.sleep(3)
+
+
+def queue_calibration() -> None:
+    queue_missing(Suite.objects.get(slug=PRACTICE))

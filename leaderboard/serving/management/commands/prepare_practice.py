@@ -5,7 +5,7 @@ from django.core.management import CommandParser
 from evaluation.suites.installed import PRACTICE, suites_dir
 from evaluation.suites.practice.prepare import prepare
 from leaderboard.entries.setup import prepare_site
-from leaderboard.serving.examples import submit_examples
+from leaderboard.serving.examples import queue_calibration, submit_examples
 from leaderboard.serving.sandbox_command import SandboxCommand
 
 
@@ -24,3 +24,4 @@ class Command(SandboxCommand):
             prepare_site()
             for entry in submit_examples():
                 self.say(f"Submitted {entry}")
+            queue_calibration()

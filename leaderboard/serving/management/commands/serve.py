@@ -21,7 +21,7 @@ from evaluation.environment import BadSetting, data_dir, from_environment, varia
 from evaluation.suites.installed import PRACTICE
 from leaderboard.entries.setup import prepare_site
 from leaderboard.serving import services
-from leaderboard.serving.examples import submit_examples
+from leaderboard.serving.examples import queue_calibration, submit_examples, wait_for_examples
 from leaderboard.serving.preparation import Preparation
 from leaderboard.serving.sandbox_command import SandboxCommand
 from leaderboard.serving.status import publish_status, withdraw_status
@@ -80,14 +80,20 @@ class Command(SandboxCommand):
                 docker_host = preparation.wait_for_engine(engine, private=self.private_engine)
                 supervisor.start(services.worker("sandbox", counts.sandbox_slots))
                 preparation.build_practice_suite(docker_host)
-                if not options["no_examples"] and submit_examples():
-                    board = reverse("board", kwargs={"suite": PRACTICE})
-                    self.say(f"The example runs are being evaluated. Watch them at {address}{board}")
                 preparation.finish()
+                if not options["no_examples"]:
+                    self._fill_practice_board(address)
             connections.close_all()
             while True:
                 signal.pause()
         self.say("Stopped.")
+
+    def _fill_practice_board(self, address: str) -> None:
+        if submit_examples():
+            board = reverse("board", kwargs={"suite": PRACTICE})
+            self.say(f"The example runs are being evaluated. Watch them at {address}{board}")
+        wait_for_examples()  # or calibration would take half of the slots from them
+        queue_calibration()
 
     def _welcome(self, host: str, address: str) -> None:
         self.say(f"\nCleanroom Leaderboard is at {address}/")
