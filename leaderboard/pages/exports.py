@@ -8,7 +8,7 @@ from leaderboard.entries.models import Task
 from leaderboard.entries.standings import Listing, Standing
 from leaderboard.pages.csv_files import Row, Table
 from leaderboard.pages.figures.lines import Line
-from leaderboard.pages.figures.outcomes import Disagreement, Outcome
+from leaderboard.pages.figures.outcomes import Disagreement, Hardest, Outcome
 from leaderboard.pages.figures.tasks import TaskSummary
 from leaderboard.scoring.cells import Cell
 
@@ -21,6 +21,7 @@ TASK_COLUMNS = (
     *("task", "repository", "language", "difficulty", "tests", "entries"),
     *("best_pass_rate", "median_pass_rate", "resolved_entries", "almost_resolved_entries"),
 )
+TASK_TEST_COLUMNS = ("task", "test", "counts", "passed_by", "entries", "reason")
 DISAGREEMENT_COLUMNS = ("task", "test", "passed_by", "failed_by")
 
 
@@ -61,6 +62,17 @@ def tasks_table(summaries: Iterable[TaskSummary]) -> Table:
         for s in summaries
     )
     return Table.of(TASK_COLUMNS, rows)
+
+
+def task_tests_table(task: Task, hardest: Hardest, rows: Iterable[tuple[str, int | str]]) -> Table:
+    """Each row is a test that counts with how many pass it, or one that does not with the reason."""
+
+    def row(test: str, about: int | str) -> Row:
+        if isinstance(about, str):
+            return task.slug, test, False, None, None, about
+        return task.slug, test, True, about, hardest.entries, None
+
+    return Table.of(TASK_TEST_COLUMNS, (row(*pair) for pair in rows))
 
 
 def disagreements_table(first: str, second: str, disagreements: Iterable[Disagreement]) -> Table:

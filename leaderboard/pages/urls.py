@@ -30,6 +30,7 @@ _suite = [
     path("tasks/<id:task>/", tasks.task, name="task"),
     path("tasks/<id:task>/results.csv", tasks.task_csv, name="task-csv"),
     path("tasks/<id:task>/tests/", tasks.task_tests, name="task-tests"),
+    path("tasks/<id:task>/tests.csv", tasks.task_tests_csv, name="task-tests-csv"),
     path("compare/", comparisons.compare, name="compare"),
     path("compare/tasks.<chart_form:form>", comparisons.chart, name="compare-chart"),
     path("compare/tests.csv", comparisons.tests_csv, name="compare-tests-csv"),

@@ -41,14 +41,14 @@ def _draws(tasks: int) -> Floats:
 
 
 def mean_intervals(rates: ArrayLike) -> list[Interval | None]:
-    """A percentile bootstrap of each row's mean. One task has no spread to estimate, so it gives None."""
+    """A percentile bootstrap of each row's mean. A row with no spread to work from gives None."""
     rates = np.ascontiguousarray(rates, dtype=np.float64)
     rows, tasks = rates.shape
     if tasks < 2 or not rows:
         return [None] * rows
     means = np.sort(rates @ _draws(tasks).T, axis=1) / tasks
     ends = np.quantile(means, [_TAIL, 1 - _TAIL], axis=1).round(12)
-    return [Interval(low, high) for low, high in ends.T.tolist()]
+    return [Interval(low, high) if low < high else None for low, high in ends.T.tolist()]
 
 
 class ResampledRanks:

@@ -6,14 +6,18 @@ let plotly;
 
 function loadPlotly() {
   return (plotly ??= new Promise((resolve, reject) => {
+    // The bundle adds a stylesheet for maps. We draw none, and the content security policy would refuse it.
+    const { head } = document;
+    head.appendChild = (node) => (node.localName === "style" && node.textContent ? node : head.insertBefore(node, null));
     const script = document.createElement("script");
     script.src = document.querySelector("[data-plotly]").dataset.plotly;
-    script.onload = resolve;
-    script.onerror = () => {
+    script.onload = script.onerror = () => {
+      delete head.appendChild;
+      if (window.Plotly) return resolve();
       plotly = undefined;
       reject(new Error("Plotly did not load."));
     };
-    document.head.append(script);
+    head.append(script);
   }));
 }
 
@@ -65,8 +69,10 @@ function open(plot, address) {
 async function draw(plot) {
   const { data, layout } = structuredClone(figures.get(plot));
   const narrow = plot.clientWidth < NARROW;
-  if (layout.height) plot.style.height = `${layout.height}px`;
+  if (narrow && layout.showlegend) layout.height = 320 + 19 * data.length;
+  plot.style.height = layout.height ? `${layout.height}px` : "";
   if (narrow && layout.yaxis.type === "category") {
+    layout.xaxis.tickfont = { size: 9.5 };
     layout.yaxis.labelalias = Object.fromEntries(data[0].y.map((name) => [name, shorten(name)]));
   }
   for (const trace of data) trace.hoverinfo ??= "text";
@@ -81,24 +87,26 @@ async function draw(plot) {
 // A name's two ends tell it from its neighbours.
 function shorten(name) {
   const short = name.replace(" reasoning)", ")");
-  return short.length > 19 && !short.includes("&") ? `${short.slice(0, 8)}…${short.slice(-10)}` : short;
+  return short.length > 23 && !short.includes("&") ? `${short.slice(0, 10)}…${short.slice(-11)}` : short;
 }
 
 function themed(layout, plot, narrow) {
   const family = getComputedStyle(plot).fontFamily;
+  const size = narrow ? 11 : 13;
   const axis = (own, showline) => ({
     automargin: true,
     fixedrange: true,
     gridcolor: "var(--line)",
     linecolor: "var(--line-strong)",
     showline,
+    ticks: "",
     ticklabelstandoff: 5,
     zeroline: false,
     ...own,
-    title: { standoff: 8, ...own.title },
+    title: { standoff: 8, font: { size }, ...own.title },
   });
   return {
-    font: { family, size: narrow ? 11 : 13, color: "var(--muted)" },
+    font: { family, size, color: "var(--muted)" },
     paper_bgcolor: "rgba(0,0,0,0)",
     plot_bgcolor: "rgba(0,0,0,0)",
     margin: { t: 8, r: 12, b: 8, l: 8 },

@@ -88,7 +88,7 @@ def sign_in(page, site_url, user):
     from django.test import Client
 
     client = Client()
-    client.force_login(user, "django.contrib.auth.backends.ModelBackend")
+    client.force_login(user)
     name = settings.SESSION_COOKIE_NAME
     page.context.add_cookies([{"name": name, "value": client.cookies[name].value, "url": site_url}])
 

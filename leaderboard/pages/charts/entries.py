@@ -32,14 +32,14 @@ def entry_breakdown(standing: Standing, facet: Facet) -> Chart:
             "thickness": 1.2,
             "width": 0,
         },
-        "marker": {"color": colour_of(entry.name)},
+        "width": min(0.55, 0.1 * len(scores)),
+        "marker": {"color": colour_of(entry.name), "opacity": 0.85},
         "hovertext": [f"{plain(score.name)}: {percent(score.mean_pass_rate)}" for score in scores],
         "customdata": [f"{page}?{urlencode({facet: score.group})}#tasks" for score in scores],
     }
     layout = {
         "xaxis": {"type": "category", "showgrid": False, "tickangle": 0},
         "yaxis": SHARE_AXIS | {"range": [0, 1.02]},
-        "bargap": 0.45,
     }
     rows = [(entry.slug, entry.name, *astuple(score)) for score in scores]
     return Chart(Table.of(BREAKDOWN_COLUMNS, rows), [bars], layout)

@@ -72,7 +72,12 @@ def score_against_cost(standings: Sequence[Standing], metric: Metric) -> Chart:
     if points and points[0].x > 0 and points[-1].x / points[0].x > 20:
         powers = range(math.floor(math.log10(points[0].x)), math.ceil(math.log10(points[-1].x)) + 1)
         ticks = [10.0**power for power in powers[-30:]]
-        axis |= {"type": "log", "tickvals": ticks, "title": {"text": "Mean cost of a task (log scale)"}}
+        axis |= {
+            "type": "log",
+            "tickvals": ticks,
+            "tickformat": ",~r",
+            "title": {"text": "Mean cost of a task (log scale)"},
+        }
     return _chart(points, metric, COST_COLUMNS, axis, lambda cost: f"${cost:,.2f} a task")
 
 

@@ -13,7 +13,6 @@ from leaderboard.pages.charts.chart import (
     Chart,
     Json,
     colour_of,
-    count_of_tasks,
     labels_for,
     plain,
 )
@@ -37,8 +36,12 @@ COLUMNS = {
 }
 
 _DASHES = ("solid", "dash", "dot", "dashdot", "longdash")
-_SCALE: Json = {"colorscale": [[step / 4, f"var(--heat-{step})"] for step in range(5)], "zmin": 0, "zmax": 1}
 _ROWS: Json = {"type": "category", "autorange": "reversed", "showgrid": False, "showline": False, "dtick": 1}
+
+
+def _heat(steps: int) -> Json:
+    scale = [[step / (steps - 1), f"var(--heat-{step})"] for step in range(steps)]
+    return {"type": "heatmap", "colorscale": scale, "zmin": 0, "zmax": 1, "showscale": False}
 
 
 def heatmap(standings: Sequence[Standing]) -> Chart:
@@ -47,9 +50,7 @@ def heatmap(standings: Sequence[Standing]) -> Chart:
     order = np.argsort(-cells["rate"].mean(axis=0), kind="stable")
     cells, slugs = cells[:, order], [tasks[column].slug for column in order]
     rates = np.where(cells["kind"] > Kind.WAITING, cells["rate"], None).tolist()  # type: ignore[call-overload]
-    bar = {"orientation": "h", "len": 160, "lenmode": "pixels", "thickness": 8, "outlinewidth": 0}
-    trace = _SCALE | {
-        "type": "heatmap",
+    trace = _heat(5) | {
         "x": slugs,
         "y": labels_for([standing.entry.name for standing in shown]),
         "z": [[None if rate is None else round(rate, 3) for rate in row] for row in rates],
@@ -57,23 +58,22 @@ def heatmap(standings: Sequence[Standing]) -> Chart:
         "hovertemplate": "<b>%{y}</b><br>%{x}<br>%{text}<extra></extra>",
         "ygap": 2,
         "xgap": 2 if len(slugs) < 40 else 0,
-        "colorbar": bar | {"x": 1, "xanchor": "right", "y": 1, "tickformat": "~%", "tickvals": [0, 0.5, 1]},
         "meta": {
             "rowLinks": [reverse("entry", args=[standing.entry.slug]) for standing in shown],
             "columnLinks": [f"tasks/{slug}/" for slug in slugs],
         },
     }
-    title = {"text": f"{count_of_tasks(len(slugs))}, the easiest first"}
     columns = {"type": "category", "showticklabels": False, "showgrid": False, "showline": False}
-    layout = {"xaxis": columns | {"title": title}, "yaxis": _ROWS, "height": 100 + 24 * len(shown)}
+    layout = {"xaxis": columns, "yaxis": _ROWS, "height": 20 + 24 * len(shown)}
     return Chart(all_results_table(shown, tasks), [trace], layout)
 
 
 def breakdown_grid(standings: Sequence[Standing], facet: Facet) -> Chart:
     shown = standings[:BREAKDOWN_ENTRIES]
     scores = breakdowns(shown, facet)
-    trace = _SCALE | {
-        "type": "heatmap",
+    # The paler part of the scale alone, so that the figures stay legible on it.
+    trace = _heat(3) | {
+        "textfont": {"color": "var(--text)"},
         "x": [f"{plain(score.name)}<br>({score.tasks})" for score in scores[0]],
         "y": labels_for([standing.entry.name for standing in shown]),
         "z": [[score.mean_pass_rate for score in row] for row in scores],
@@ -85,7 +85,6 @@ def breakdown_grid(standings: Sequence[Standing], facet: Facet) -> Chart:
         ],
         "xgap": 2,
         "ygap": 2,
-        "showscale": False,
         "meta": {
             "rowLinks": [reverse("entry", args=[standing.entry.slug]) for standing in shown],
             "columnLinks": [f"?{facet}={score.group}#tasks" for score in scores[0]],

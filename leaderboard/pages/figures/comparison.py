@@ -93,8 +93,8 @@ def _contest(group: str, name: str, ours: Cells, theirs: Cells) -> Contest:
         first_mean=float(mean_pass_rate(first, tasks)),
         second_mean=float(mean_pass_rate(second, tasks)),
         difference=paired.mean,
-        difference_low=paired.interval.low if paired.interval else None,
-        difference_high=paired.interval.high if paired.interval else None,
+        difference_low=max(-1.0, paired.interval.low) if paired.interval else None,
+        difference_high=min(1.0, paired.interval.high) if paired.interval else None,
         p_value=paired.p_value,
         significant=paired.significant,
     )

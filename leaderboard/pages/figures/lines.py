@@ -134,6 +134,11 @@ class Lead:
     """Other entries whose range of ranks includes first place."""
     runner_up: Standing | None
 
+    @property
+    def few_tasks(self) -> bool:
+        """Too few for resampling to show all the doubt that there is."""
+        return self.line.tasks < 10
+
 
 def lead_of(board: Board) -> Lead | None:
     results = board.results

@@ -18,6 +18,15 @@ from leaderboard.scoring.display import percent
 register = template.Library()
 register.filter("series", series_of)
 
+_MOST_LISTS = 10
+_IGNORE_REASONS = {
+    "dummy_pass": "a dummy program passes it",
+    "gold_fail": "the reference fails it",
+    "gold_flaky": "the reference passes it only sometimes",
+    "slow_or_hang": "it is slow, or hangs",
+    "outcome_dependent_presence": "whether it is there depends on other outcomes",
+    "dependency_ignored": "it depends on an ignored test",
+}
 _STATES = {
     Kind.NOT_ATTEMPTED: ("", "not attempted"),
     Kind.WAITING: ("badge-info", "no result yet"),
@@ -56,16 +65,13 @@ def view_query(context: template.Context) -> str:
 
 @register.simple_tag(takes_context=True)
 def select(context: template.Context, choice: Choice) -> SafeString:
-    """Values in the address that the list lacks, such as several at once, become an option of their own."""
-    chosen = ",".join(filter(None, context["request"].GET.getlist(choice.name)))
+    """One list for each value in the address. A value that the list lacks becomes an option of its own."""
     options = {"": choice.blank, **choice.options}
-    options.setdefault(chosen, ", ".join(options.get(value, value) for value in chosen.split(",")))
-    return format_html(
-        '<label><span>{}</span><select name="{}">{}</select></label>',
-        choice.label,
-        choice.name,
-        option_list(options.items(), chosen),
-    )
+    values = [value for value in context["request"].GET.getlist(choice.name) if value][:_MOST_LISTS] or [""]
+    for value in values:
+        options.setdefault(value, ", ".join(options.get(part, part) for part in value.split(",")))
+    lists = ((choice.label, choice.name, option_list(options.items(), value)) for value in values)
+    return format_html_join("", '<label><span>{}</span><select name="{}">{}</select></label>', lists)
 
 
 @register.filter
@@ -133,7 +139,7 @@ def result_cells(cell: Cell) -> SafeString:
         f"{cell.passed:,} of {cell.total:,}" if rate is not None and cell.total else "",
         dollars(cell.cost_usd),
         whole(cell.calls),
-        trust_badge(cell.trust),
+        trust_badge(None if rate is None else cell.trust),
     )
 
 
@@ -155,7 +161,9 @@ def test_name(name: str) -> SafeString:
 @register.filter
 def points(difference: float | None) -> str:
     """A difference of shares, in percentage points."""
-    return "" if difference is None else f"{difference * 100:+.1f}".replace("-", "−")  # noqa: RUF001
+    if not difference:
+        return "" if difference is None else "0.0"
+    return f"{difference * 100:+.1f}".replace("-", "−")  # noqa: RUF001
 
 
 @register.filter
@@ -163,6 +171,11 @@ def p_value(p: float | None) -> str:
     if p is None:
         return ""
     return "< 0.001" if p < 0.001 else f"{p:.3f}" if p < 0.1 else f"{p:.2f}"
+
+
+@register.filter
+def ignore_reason(reasons: str) -> str:
+    return ", ".join(_IGNORE_REASONS.get(reason, reason) for reason in reasons.split(", "))
 
 
 @register.filter

@@ -1,7 +1,6 @@
 """A suite's tasks, and one task's page."""
 
 from collections import Counter
-from typing import Any
 from urllib.parse import urlencode
 
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
@@ -16,7 +15,7 @@ from leaderboard.pages.caching import public_page
 from leaderboard.pages.choices import Choice, task_choices
 from leaderboard.pages.csv_files import csv_response
 from leaderboard.pages.figures.breakdowns import FACETS
-from leaderboard.pages.figures.outcomes import hardest_tests, set_aside
+from leaderboard.pages.figures.outcomes import Hardest, hardest_tests, set_aside
 from leaderboard.pages.figures.tasks import TaskSummary, task_summaries
 from leaderboard.pages.query import listed, page_of
 from leaderboard.pages.selections import entry_rows, summary_rows
@@ -96,13 +95,28 @@ def task_csv(request: HttpRequest, suite: str, task: str) -> HttpResponseBase:
     return csv_response(exports.results_table(results), f"{task}-results")
 
 
+def _tests(request: HttpRequest, task: Task) -> tuple[Hardest, list[tuple[str, int | str]]]:
+    require_tests(request, task.suite)
+    hardest, text = hardest_tests(task), request.GET.get("test", "").strip()
+    rows = sorted(set_aside(task).items()) if request.GET.get("show") == "ignored" else hardest.tests
+    return hardest, [row for row in rows if not text or mentions(row[0], text)]
+
+
 @public_page
 def task_tests(request: HttpRequest, suite: str, task: str) -> HttpResponse:
     found = _task(suite, task)
-    require_tests(request, found.suite)
-    hardest, ignored = hardest_tests(found), request.GET.get("show") == "ignored"
-    rows: list[tuple[str, Any]] = sorted(set_aside(found).items()) if ignored else list(hardest.tests)
-    if text := request.GET.get("test", "").strip():
-        rows = [row for row in rows if mentions(f"{row[0]} {row[1]}" if ignored else row[0], text)]
-    context = {"suite": found.suite, "task": found, "hardest": hardest, "ignored": ignored}
-    return render(request, "pages/task_tests.html", context | {"page": page_of(rows, request.GET, 100)})
+    hardest, rows = _tests(request, found)
+    context = {
+        "suite": found.suite,
+        "task": found,
+        "hardest": hardest,
+        "ignored": request.GET.get("show") == "ignored",
+        "page": page_of(rows, request.GET, 100),
+    }
+    return render(request, "pages/task_tests.html", context)
+
+
+@public_page
+def task_tests_csv(request: HttpRequest, suite: str, task: str) -> HttpResponseBase:
+    found = _task(suite, task)
+    return csv_response(exports.task_tests_table(found, *_tests(request, found)), f"{task}-tests")

@@ -1,0 +1,36 @@
+import re
+from urllib.parse import urljoin
+
+import pytest
+from django.core.files.base import ContentFile
+
+from evaluation.agents.config import read_config
+from evaluation.suites.installed import practice_suite
+from leaderboard.entries.catalogue import load_suite
+from leaderboard.pages.examples import EXAMPLE_FILES
+from leaderboard.pages.views.guides import GUIDES
+from tests.support.entries import upload
+from tests.support.pages import body_of
+
+
+def test_every_link_in_the_guides_leads_somewhere(client, official):
+    load_suite(practice_suite())
+    links = set()
+    for name in GUIDES:
+        page = f"/guides/{name}/"
+        found = re.findall(r'<a [^>]*href="([^"#]*)', body_of(client.get(page)).decode())
+        links |= {urljoin(page, link) for link in found if not link.startswith("https://")}
+    assert {f"/guides/examples/{name}" for name in EXAMPLE_FILES} <= links
+    assert [link for link in links if client.get(link, follow=True).status_code != 200] == []
+
+
+@pytest.mark.parametrize("name", ["score.json", "results.csv", "trajectory.json", "c-partial.tar.gz"])
+def test_an_example_file_is_accepted_as_an_upload(client, db, name):
+    load_suite(practice_suite())
+    entry = upload(ContentFile(body_of(client.get(f"/guides/examples/{name}")), name=name))
+    assert (entry.state, entry.problems) == ("ready", [])
+    assert entry.suite.slug == "practice" and entry.attempts.exists()
+
+
+def test_the_example_configuration_would_be_run():
+    assert read_config(EXAMPLE_FILES["agent.yaml"]()).model == "openai/gpt-5-mini"
