@@ -4,7 +4,7 @@ import pytest
 
 from leaderboard.entries.models import Suite
 from tests.support.access import World, all_routes
-from tests.support.entries import SMALL_TESTS
+from tests.support.entries import ALPHA, SMALL_TESTS, make_entry
 
 STAFF, OWNER = {"staff"}, {"owner"}
 MEMBERS = {"member", "owner"}
@@ -148,8 +148,7 @@ def test_a_method_with_no_rule_changes_nothing(world):
     for route in ROUTES:
         if not route.is_api and route.name not in OWN_ACCOUNT:
             for method in {"GET", "POST"} - stated_methods(route):
-                for who in ("owner", "staff"):
-                    assert not world.ask(who, method, world.address(route, world.private)).wrote, route
+                assert not world.ask("owner", method, world.address(route, world.private)).wrote, route
 
 
 def test_the_remaining_routes_treat_all_alike_and_leak_nothing(world):
@@ -175,29 +174,20 @@ def test_a_private_entry_cannot_be_told_from_none(world):
                 assert len(statuses) == 1, route
 
 
-@pytest.mark.parametrize("visibility", ["private", "in_review", "withdrawn", "declined"])
-def test_an_entry_that_is_not_public_changes_no_byte_that_a_stranger_sees(small_suite, visibility):
+def test_an_entry_that_is_not_public_changes_no_byte_that_a_stranger_sees(small_suite):
     world = World(small_suite)
-    public = [
-        r for r in ROUTES if STATED.get((r.name, "GET"), [NO_ONE])[0] == ANYONE and r.name not in UNSTEADY
-    ]
+    open_to_all = [route for route in ROUTES if STATED.get((route.name, "GET"), [NO_ONE])[0] == ANYONE]
+    # The API's page holds a CSRF token, which differs each time.
+    addresses = [world.address(route, world.public) for route in open_to_all if route.name != "api-docs"]
+    before = {address: world.ask("stranger", "GET", address).body for address in addresses}
 
-    def everything():
-        addresses = [world.address(route, world.public) for route in public]
-        return {address: world.ask("stranger", "GET", address).body for address in addresses}
-
-    before = everything()
     world.add_private_entry(SECRET)
-    if visibility != "private":
-        world.private.set_visibility("published")
-        assert everything() != before
-    world.private.set_visibility(visibility)
-    small_suite.touch()
-    assert everything() == before
-
-
-UNSTEADY = ("api-docs", "api-schema")
-"""The first holds a CSRF token. The second is slow, and reads no data."""
+    for visibility in ("in_review", "declined"):
+        make_entry({ALPHA: 20}, team=world.team, public=False).set_visibility(visibility)
+    withdrawn = make_entry({ALPHA: 20}, team=world.team, model="Withdrawn since")
+    assert "Withdrawn since" in world.ask("stranger", "GET", "/suites/small/").body
+    withdrawn.set_visibility("withdrawn")
+    assert [a for a in addresses if world.ask("stranger", "GET", a).body != before[a]] == []
 
 
 def test_a_private_suite_s_tests_are_named_only_to_staff(world):

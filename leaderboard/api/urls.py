@@ -1,5 +1,4 @@
 from django.urls import include, path
-from drf_spectacular.views import SpectacularAPIView
 
 from leaderboard.api.views import boards, docs, entries, moderation, results, tasks, teams, uploads
 from leaderboard.moderation import decisions
@@ -90,6 +89,6 @@ _v1 = [
 
 urlpatterns = [
     path("v1/", include(_v1)),
-    path("schema/", SpectacularAPIView.as_view(), name="api-schema"),
+    path("schema/", docs.schema, name="api-schema"),
     path("docs/", docs.docs, name="api-docs"),
 ]

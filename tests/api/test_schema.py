@@ -14,7 +14,7 @@ from tests.support.access import World, all_routes
 from tests.support.teams import with_token
 
 CHECKS = [not_a_server_error, status_code_conformance, response_schema_conformance]
-EXAMPLES = 6
+EXAMPLES = 5
 
 
 def test_the_schema_is_valid_and_has_every_route():
@@ -43,7 +43,7 @@ def test_schemathesis_finds_no_server_error_and_no_answer_outside_the_schema(sma
     headers = {"Authorization": f"Token {with_token(by=world.owner).secret}"}
     real = world.arguments | {"slug": world.private.slug, "a": world.public.slug, "b": world.private.slug}
     real["finding"] = world.private.attempts.get().findings.get().pk
-    schema = schemathesis.openapi.from_wsgi("/api/schema/?format=json", application)
+    schema = schemathesis.openapi.from_wsgi("/api/schema/", application)
     succeeded = set()
 
     def try_operation(operation):

@@ -19,7 +19,7 @@ class SuiteSerializer(serializers.ModelSerializer[Suite]):
 
 
 class BoardLineSerializer(serializer_of(Line, without=("entry",))):  # type: ignore[misc]
-    """The columns of the board's CSV. `resolved` and `almost_resolved` are counts, and rates run from 0 to 1."""
+    """The board's CSV columns. `resolved` and `almost_resolved` are counts. Rates run from 0 to 1."""
 
     slug = serializers.CharField(source="entry")
 

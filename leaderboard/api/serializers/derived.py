@@ -1,4 +1,4 @@
-"""Serializer fields from the annotations of the figures that the pages show, so the two cannot drift apart."""
+"""Serializers made from the types of the pages' figures, so that the two cannot drift apart."""
 
 from datetime import date
 from enum import StrEnum

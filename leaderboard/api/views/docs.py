@@ -1,8 +1,29 @@
+from functools import cache
+from typing import Any
+
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
+from drf_spectacular.generators import SchemaGenerator
+from drf_spectacular.renderers import OpenApiJsonRenderer2, OpenApiYamlRenderer
 
 
+@never_cache
 @require_safe
 def docs(request: HttpRequest) -> HttpResponse:
     return render(request, "api/docs.html")
+
+
+@require_safe
+def schema(request: HttpRequest) -> HttpResponse:
+    if request.GET.get("format") == "yaml":
+        return HttpResponse(_rendered(OpenApiYamlRenderer), "application/yaml")
+    return HttpResponse(_rendered(OpenApiJsonRenderer2), "application/json")
+
+
+@cache
+def _rendered(renderer: Any) -> Any:
+    """Once in a process: it takes most of a second."""
+    document = SchemaGenerator().get_schema(public=True)  # type: ignore[no-untyped-call]
+    return renderer().render(document, renderer_context={})

@@ -28,7 +28,6 @@ SPECTACULAR_SETTINGS = {
     ),
     "VERSION": "1",
     "SCHEMA_PATH_PREFIX": "/api/v1",
-    "SERVE_INCLUDE_SCHEMA": False,
     "COMPONENT_SPLIT_REQUEST": True,
     # Each list of choices stays in its field, so that a new one never renames another's component.
     "POSTPROCESSING_HOOKS": [],
