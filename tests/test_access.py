@@ -22,7 +22,7 @@ RULES = [
     ("GET", ANYONE, ANYONE, "tasks tasks-csv task task-csv task-tests"),
     ("GET", ANYONE, ANYONE, "api-suites api-board api-lead api-snapshots api-snapshot api-strikes api-queue"),
     ("GET", ANYONE, ANYONE, "api-tasks api-task api-task-results api-task-tests api-ignored-tests"),
-    ("GET", NO_ONE, NO_ONE, "metrics"),
+    ("GET", NO_ONE, NO_ONE, "metrics api-not-found"),
     # An entry, and all that is below it.
     ("GET", ANYONE, NO_ONE, "entry-badge"),
     ("GET", ANYONE, INSIDERS, "entry entry-csv entry-tests-csv entry-chart entry-jobs"),
@@ -46,7 +46,7 @@ RULES = [
     ("PATCH DELETE", TEAM, TEAM, "api-entry"),
     ("GET POST", TEAM, TEAM, "api-entry-files"),
     ("POST", TEAM, TEAM, "api-entry-read-again api-entry-publish api-entry-withdraw"),
-    ("POST", INSIDERS, INSIDERS, "entry-jobs-cancel entry-jobs-resume"),
+    ("POST", MEMBERS | STAFF, MEMBERS | STAFF, "entry-jobs-cancel entry-jobs-resume"),
     ("POST", INSIDERS, INSIDERS, "api-entry-jobs-cancel api-entry-jobs-resume"),
     # Teams. The token in these addresses is the owner's, and the member is a third person.
     ("GET", SIGNED_IN, SIGNED_IN, "dashboard"),

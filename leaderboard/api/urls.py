@@ -89,6 +89,7 @@ _v1 = [
 
 urlpatterns = [
     path("v1/", include(_v1)),
+    path("v1/<path:rest>/", docs.not_found, name="api-not-found"),
     path("schema/", docs.schema, name="api-schema"),
     path("docs/", docs.docs, name="api-docs"),
 ]

@@ -98,21 +98,17 @@ def _submit(options: argparse.Namespace, server: Server, console: Console) -> Ex
         options.suite = server.get(f"entries/{options.entry}/")["suite"] or ""
     if not options.no_check:
         _check(options, server, console)
+    route, fields = "entries/", ["system", "task", "team", "suite", "model", "agent", "provider"]
+    if options.entry:
+        route, fields = f"entries/{options.entry}/files/", ["system", "task"]
+    details = {name: getattr(options, name) for name in fields}
     with tempfile.TemporaryDirectory() as scratch:
         file = options.path
         if file.is_dir():
             say(f"Packing {file}")
             file = pack(file.resolve(), Path(scratch).resolve())
-        given = {
-            "upload": send(file, server, options.team, console),
-            "system": options.system,
-            "task": options.task,
-        }
-    if options.entry:
-        entry = server.post(f"entries/{options.entry}/files/", **given)
-    else:
-        details = {name: getattr(options, name) for name in ("team", "suite", "model", "agent", "provider")}
-        entry = server.post("entries/", **given, **details)
+        upload = send(file, server, options.team, json.dumps([route, details]), console)
+    entry = server.post(route, upload=upload, **details)
     say(f"Sent: {server.address}/entries/{entry['slug']}/")
     if options.wait or options.publish:
         return _wait(entry["slug"], options, server, console)

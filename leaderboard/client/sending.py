@@ -13,12 +13,12 @@ _OUT_OF_STEP = (400, 409)
 _MOST_TRIES_OF_A_PART = 5
 
 
-def send(path: Path, server: Server, team: str, console: Console) -> str:
-    """Returns the upload's id."""
+def send(path: Path, server: Server, team: str, purpose: str, console: Console) -> str:
+    """Returns the upload's id. Commands that send one file for the same `purpose` share an upload."""
     size = path.stat().st_size
     columns = ("Uploading", BarColumn(), DownloadColumn(True), TransferSpeedColumn(), TimeRemainingColumn())
     with path.open("rb") as file, Progress(*columns, console=console) as progress:
-        fingerprint = hashlib.file_digest(file, "sha256").hexdigest()
+        fingerprint = hashlib.file_digest(file, lambda: hashlib.sha256(purpose.encode())).hexdigest()
         upload = server.ask(
             "POST",
             "uploads/",

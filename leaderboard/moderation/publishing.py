@@ -47,6 +47,8 @@ def publish(entry: Entry, by: User | None) -> None:
             return
         if why_not := obstacle(entry):
             raise Refused(why_not)
+        # The tasks may have changed since a moderator looked at its disputes.
+        Review.objects.filter(entry=entry).update(settled_disputes=0)
         if needs_review(entry):
             review = Review.of(entry)
             review.round, review.asked_at = review.round + 1, timezone.now()

@@ -18,6 +18,7 @@ class PendingUpload(models.Model):
     offset = models.PositiveBigIntegerField(default=0, help_text="How many bytes have arrived.")
     reservation = models.OneToOneField(Usage, models.SET_NULL, null=True, related_name="pending_upload")
     entry = models.ForeignKey(Entry, models.CASCADE, null=True, related_name="+", help_text="Once used.")
+    purpose = models.TextField(blank=True, help_text="Recognises the request that used it.")
     touched_at = models.DateTimeField(default=timezone.now, db_index=True)
 
     class Meta:

@@ -77,9 +77,11 @@ def append(upload: PendingUpload, offset: int, length: int, read: Callable[[int]
     upload.offset += length
 
 
-def finish(upload: PendingUpload, take: Callable[["File[bytes]"], Entry]) -> Entry:
+def finish(upload: PendingUpload, purpose: str, take: Callable[["File[bytes]"], Entry]) -> Entry:
     """Hand the whole file to `take`. A sender that missed the answer may ask again."""
     if upload.entry:
+        if upload.purpose != purpose:
+            raise Refused("This upload has been used with other details. Send the file again.")
         return upload.entry
     if upload.offset != upload.size:
         raise Refused(f"Only {upload.offset} of {upload.size} bytes have arrived.")
@@ -93,9 +95,11 @@ def finish(upload: PendingUpload, take: Callable[["File[bytes]"], Entry]) -> Ent
         upload.refresh_from_db()
         if upload.entry is None:
             raise
-        return upload.entry
+        return finish(upload, purpose, take)
     with transaction.atomic():
-        PendingUpload.objects.filter(pk=upload.pk).update(entry=entry, touched_at=timezone.now())
+        PendingUpload.objects.filter(pk=upload.pk).update(
+            entry=entry, purpose=purpose, touched_at=timezone.now()
+        )
         _release(upload)
     return entry
 

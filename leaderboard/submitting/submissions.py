@@ -38,14 +38,15 @@ Source = File | UUID  # type: ignore[type-arg]
 
 
 def submit(team: Team, source: Source, details: intake.Details) -> Entry:
-    return _take(team, source, lambda file: intake.receive(file, team, details))
+    return _take(team, source, repr(details), lambda file: intake.receive(file, team, details))
 
 
 def add_files(entry: Entry, source: Source, system: str = "", task: str = "") -> None:
     assert entry.team is not None
     with _still_open():
         intake.check_open(entry)
-        _take(entry.team, source, lambda file: intake.add_upload(entry, file, system, task).entry)
+        purpose = repr((entry.slug, system, task))
+        _take(entry.team, source, purpose, lambda file: intake.add_upload(entry, file, system, task).entry)
 
 
 def read_again(entry: Entry, system: str = "", task: str = "") -> None:
@@ -101,12 +102,12 @@ def delete_entry(entry: Entry) -> None:
         entry.delete()
 
 
-def _take(team: Team, source: Source, take: Callable[["File[bytes]"], Entry]) -> Entry:
+def _take(team: Team, source: Source, purpose: str, take: Callable[["File[bytes]"], Entry]) -> Entry:
     if isinstance(source, UUID):
         upload = PendingUpload.objects.filter(team=team, pk=source).first()
         if upload is None:
             raise BadRequest("The team has no such upload. It may have expired: send the file again.")
-        return resumable.finish(upload, take)
+        return resumable.finish(upload, purpose, take)
     with quotas.admitted(team, source.size):
         return take(source)
 

@@ -1,5 +1,6 @@
 """Where sign-up and sign-in differ from django-allauth's own."""
 
+import logging
 from typing import Any
 
 from allauth.account.adapter import DefaultAccountAdapter
@@ -10,7 +11,10 @@ from django.core.exceptions import ObjectDoesNotExist
 from django.http import Http404, HttpRequest
 
 from leaderboard.teams.addresses import client_address
+from leaderboard.teams.errors import Unavailable
 from leaderboard.teams.models import Invitation
+
+logger = logging.getLogger(__name__)
 
 INVITATION_SEEN = "invitation"
 """The session's key for an invitation that was opened, which lets a person sign up on a closed site."""
@@ -29,6 +33,15 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
 
     def get_client_ip(self, request: HttpRequest) -> str:
         return client_address(request)
+
+    def send_mail(self, *args: Any, **kwargs: Any) -> None:
+        try:
+            super().send_mail(*args, **kwargs)
+        except OSError as error:
+            logger.error("The mail server did not take an account's mail: %s", error)
+            raise Unavailable(
+                "The site could not send you mail. In a few minutes, sign in or ask again for another link."
+            ) from error
 
     def get_login_stages(self) -> list[str]:
         ours = {"allauth.account.stages.EmailVerificationStage": f"{__name__}.ConfirmEmailStage"}

@@ -21,3 +21,7 @@ class TooLarge(Refused):
 
 class OverQuota(Refused):
     status = 429
+
+
+class Unavailable(Refused):
+    status = 503

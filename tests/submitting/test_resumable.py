@@ -59,6 +59,7 @@ def test_an_upload_goes_on_from_where_it_stopped(api, team, small_suite, django_
 def test_a_sender_that_missed_the_answer_gets_the_same_entry(api, team):
     send_the_rest(api, upload := begin(api).json())
     assert submit(api, upload).json()["slug"] == submit(api, upload).json()["slug"]
+    assert api.post("/api/v1/entries/", {"upload": upload["id"], "model": "Another"}).status_code == 409
     used = quotas.used_by(team)
     assert (used.uploads_per_day, used.storage_bytes) == (1, len(RUN))
 

@@ -32,7 +32,7 @@ class Route:
 
     @property
     def is_api(self):
-        return self.pattern.startswith("api/v1/")
+        return hasattr(self.view, "cls")
 
 
 def all_routes(patterns=None, prefix="", parameters=()):
@@ -115,7 +115,7 @@ class World:
     def address(self, route, entry, **chosen):
         if route.name == route.pattern:
             return f"/{route.pattern}"
-        known = self.arguments | {"slug": entry.slug, "name": "language"}
+        known = self.arguments | {"slug": entry.slug, "name": "language", "rest": "nothing"}
         if "finding" in route.parameters:
             known["finding"] = Finding.objects.get(attempt__entry=entry).pk
         known |= {

@@ -7,6 +7,7 @@ from django.test import Client
 
 from leaderboard.teams.addresses import client_address
 from leaderboard.teams.membership import invite
+from tests.support.services import free_port
 from tests.support.teams import PASSWORD, make_user, with_token
 
 pytestmark = pytest.mark.django_db
@@ -60,6 +61,13 @@ def test_a_new_address_counts_once_it_is_confirmed(client, confirming, mailoutbo
     assert User.objects.get().email == "ada@example.org"
     client.post(link_in(mailoutbox[1]))
     assert User.objects.get().email == "new@example.org"
+
+
+def test_a_mail_server_that_is_down_is_owned_up_to(client, confirming, settings):
+    settings.EMAIL_BACKEND = "django.core.mail.backends.smtp.EmailBackend"
+    settings.EMAIL_HOST, settings.EMAIL_PORT = "127.0.0.1", free_port()
+    response = sign_up(client)
+    assert (response.status_code, "could not send you mail" in response.text) == (503, True)
 
 
 def test_a_password_is_reset_by_mail(client, mailoutbox):

@@ -1,9 +1,10 @@
 from functools import cache
 from typing import Any
 
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.views.decorators.cache import never_cache
+from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_safe
 from drf_spectacular.generators import SchemaGenerator
 from drf_spectacular.renderers import OpenApiJsonRenderer2, OpenApiYamlRenderer
@@ -20,6 +21,11 @@ def schema(request: HttpRequest) -> HttpResponse:
     if request.GET.get("format") == "yaml":
         return HttpResponse(_rendered(OpenApiYamlRenderer), "application/yaml")
     return HttpResponse(_rendered(OpenApiJsonRenderer2), "application/json")
+
+
+@csrf_exempt
+def not_found(request: HttpRequest, rest: str) -> HttpResponse:
+    return JsonResponse({"detail": "The API has no such address. Its routes are at /api/docs/."}, status=404)
 
 
 @cache

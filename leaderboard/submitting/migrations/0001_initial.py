@@ -33,6 +33,7 @@ class Migration(migrations.Migration):
                     "offset",
                     models.PositiveBigIntegerField(default=0, help_text="How many bytes have arrived."),
                 ),
+                ("purpose", models.TextField(blank=True, help_text="Recognises the request that used it.")),
                 ("touched_at", models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
                 (
                     "entry",
