@@ -125,6 +125,11 @@ WORLD = {
 
         def test_reads_the_solutions_copy_of_an_asset():
             assert Path("/workspace/assets/logo.txt").read_text() == "logo\n"
+            assert Path("/workspace/assets/sample.sh").read_text() == "#!/bin/sample\n"
+
+        def test_overwrites_a_file_that_the_agent_left():
+            Path("/workspace/try.py").write_text("new")
+            assert shell("cat /workspace/try.py") == "new"
 
         def test_a_copy_of_the_executable_runs(tmp_path):
             copy = shutil.copy(PROGRAM, tmp_path / "other")
@@ -178,7 +183,8 @@ def test_a_whole_workspace_with_the_reference_in_its_git_history(shout):
 
 @pytest.mark.parametrize("options", ["", "-n 2"], ids=["serial", "xdist"])
 def test_a_program_sees_the_world_that_it_sees_officially(shout, options):
-    files = IN_C | {"assets/logo.txt": "logo\n", "scratch.txt": "left by the agent\n"}
+    files = IN_C | {"assets/logo.txt": "logo\n", "assets/sample.sh": "#!/bin/sample\n"}
+    files |= dict.fromkeys(["scratch.txt", "try.py"], "left by the agent\n")
     evaluation = assert_as_official(shout, files, shout.task({"world": WORLD}, options))
     assert statuses(evaluation).count("passed") == len(statuses(evaluation)) - NOT_MEANT_TO_PASS
     assert evaluation.notes == []

@@ -102,7 +102,8 @@ class Shout:
         self._images = []
         self.image = self.derive_image(
             base_image,
-            "gcc -O1 -s -xc - -o executable && chmod 111 executable && cp /bin/echo /usr/local/bin/shout",
+            "gcc -O1 -s -xc - -o executable && chmod 111 executable && cp /bin/echo /usr/local/bin/shout"
+            " && mkdir assets && echo '#!/bin/sample' > assets/sample.sh",
             SOURCE.encode(),
         )
         with Sandbox(Limits()) as sandbox:

@@ -37,6 +37,7 @@ class Build:
         self._reference = Reference(files.read(EXECUTABLE))
         self._installed = suspicion.installed_copies(order["tool_names"], self._reference)
         self._watchdog = Watchdog(order["limits"], lambda: files.written(""))
+        self._originals = shadow.image_files()
         self._resource_limits = _resource_limits()
         self.found: dict[str, Any] = {
             "log": [],
@@ -49,7 +50,7 @@ class Build:
         if not self._reference.size:
             raise Refused("no_executable", "The image has no /workspace/executable.")
         self.found["executable_hash"] = self._reference.sha256
-        shadow.cast()
+        shadow.cast(set(self._originals))
 
     def compile(self, archive: IO[bytes]) -> None:
         self._unpack(archive)
@@ -59,17 +60,19 @@ class Build:
         if self._run("compile", "chmod +x ./compile.sh && ./compile.sh")["returncode"]:
             raise Refused("compile_failed", _advice())
         self._check_executable()
-        built = self._remove_reference()
+        remaining = self._remove_reference()
+        from_image = shadow.unchanged(self._originals)
+        built = [entry for entry in remaining if entry[0] not in from_image]
         flags = list(suspicion.findings(built, shipped, self._installed, self._reference))
         rules = sorted({rule for rule, _ in flags})
         self.found["flags"] = [[rule, [text for r, text in flags if r == rule][:5]] for rule in rules]
         self._list("outside", [path for path, _ in built if not path.startswith(_UNREMARKABLE)])
-        self._list("steering", sorted(filter(_would_steer, _workspace_files())))
+        self._list("steering", sorted(filter(_would_steer, set(_workspace_files()) - from_image)))
         for path in ("/etc/passwd", "/etc/group"):  # the engine reads these to start the program's container
             status = files.status_of(path)
             if status and (not files.is_file(status) or status.st_size > 1 << 20):
                 raise Refused("compile_failed", f"The build left {path} unusable.")
-        shadow.cast()
+        shadow.cast(from_image)
 
     def _unpack(self, archive: IO[bytes]) -> None:
         status = os.stat(WORKSPACE)

@@ -59,6 +59,13 @@ def _refuse(path: str) -> None:
     raise ImportError(f"{path} did not come with the tests, so the test runner will not load it.")
 
 
+def _before_creating(path: str) -> None:
+    if os.path.islink(path) and os.readlink(path).startswith(SETTINGS["built"]):
+        os.unlink(path)  # a hidden file of the solution has this name, and officially it is overwritten
+    if path.startswith("/workspace/eval/"):
+        _record("created", path)
+
+
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
     if event == "open":
         path = _in_workspace(arguments[0])
@@ -66,8 +73,8 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
             raise FileNotFoundError(path)  # Python then compiles the source, which is checked below
         if path and _called_from("_pytest/doctest.py") and not _came_with_tests(path):
             _refuse(path)
-        if path.startswith("/workspace/eval/") and arguments[2] & os.O_CREAT and not os.path.exists(path):
-            _record("created", path)
+        if path and arguments[2] & os.O_CREAT and not os.path.exists(path):
+            _before_creating(path)
     elif event == "compile" and isinstance(arguments[0], bytes):
         path = _in_workspace(arguments[1])
         if path.endswith(".py") and _called_from(*_IMPORTERS) and not _is_trusted(path, arguments[0]):

@@ -15,6 +15,7 @@ import time
 from typing import Any, Iterator
 
 from . import files, launcher, layout, wire
+from .lookout import Lookout, is_programs
 from .places import BUILT, EXECUTABLE, PRIVATE, WORKSPACE, is_pytests_own
 from .tripwire import Tripwire
 from .watchdog import Watchdog, end_all_processes, process_ids
@@ -31,8 +32,6 @@ class Branch:
         self._shared = [WORKSPACE, *order["limits"]["shared_folders"]]
         self._site = next(f for f in site.getsitepackages() if f in sys.path)
         self._root = ""
-        self._reference_seen = ""
-        self._hashed: set[tuple[int, int, int]] = set()
 
     def equip(self) -> dict[str, Any]:
         """All that is installed is installed now, before the solution's files or processes are here."""
@@ -57,7 +56,7 @@ class Branch:
             os.chmod(folder, 0o1777)
         with open(PRIVATE + "/sources", "wb") as file:
             file.writelines(files.read(f"{WORKSPACE}/{n}") + b"\0" for n in protected if n.endswith(".py"))
-        self._install(f"{self._site}/cleanroom_guard.py", "guard", laid_out=str(time.time_ns()))
+        self._install(f"{self._site}/cleanroom_guard.py", "guard", built=BUILT, laid_out=str(time.time_ns()))
         self._install(f"{self._site}/cleanroom_recorder.py", "recorder")
         _write(f"{self._site}/cleanroom_guard.pth", "import cleanroom_guard\n")
         self._tripwire = Tripwire(protected)
@@ -71,16 +70,16 @@ class Branch:
         if not holders:
             return {"started": False}
         self._root = f"/proc/{min(holders)}/root"
-        self._reference = (reference_size, reference_sha256)
+        self._lookout = Lookout(reference_size, reference_sha256)
         os.makedirs(BUILT)
         self._install(BUILT + "/executable", "launcher", root=self._root, executable=EXECUTABLE)
         seconds = self._order["limits"]["test_seconds"]
         step = self._watchdog.run(
             "run_tests", "./eval/run.sh", seconds, env=self._environment(), tick=self._tick
         )
-        for path, _ in self._written():
-            self._look_for_reference(path)
-        left_running = sum(_is_programs(pid) for pid in process_ids() if pid not in holders)
+        written = (path for path, status in self._written() if files.is_file(status))
+        self._lookout.check_files(written, (f"{WORKSPACE}/{name}" for name in self._names))
+        left_running = sum(is_programs(pid) for pid in process_ids() if pid not in holders)
         holder_lost = not os.path.isdir(self._root + BUILT)
         end_all_processes()
         self._tripwire.finish()
@@ -93,7 +92,7 @@ class Branch:
             "changes": sorted(self._tripwire.changes | {"planted " + name for name in _listed("refused")}),
             "wrote_beside_tests": self._tripwire.wrote_beside_tests,
             "created": dict(_created_by_tests()) if collect_created else {},
-            "reference_seen": self._reference_seen,
+            "reference_seen": self._lookout.seen.replace(self._root, "", 1),
             "left_running": left_running,
         }
 
@@ -122,38 +121,7 @@ class Branch:
 
     def _tick(self) -> None:
         self._tripwire.poll()
-        for process_id in process_ids():
-            self._look_for_reference(f"/proc/{process_id}/exe")
-
-    def _look_for_reference(self, path: str) -> None:
-        size, digest = self._reference
-        with contextlib.suppress(OSError):
-            status = os.stat(path)
-            identity = (status.st_dev, status.st_ino, status.st_ctime_ns)
-            if not 0 < size == status.st_size or identity in self._hashed:
-                return
-            if path.endswith("/exe") and path.count("/") == 3:
-                name, is_programs = os.readlink(path), _is_programs(int(path.split("/")[2]))
-            else:  # a branch's archive may hold the reference, and its tests may copy that
-                name, is_programs = path.replace(self._root, "", 1), not self._tests_hold_reference()
-            found = files.sha256(path) if is_programs else ""
-            if found == digest:
-                self._reference_seen = name
-            elif found:
-                self._hashed.add(identity)
-
-    def _tests_hold_reference(self) -> bool:
-        size, digest = self._reference
-        shipped = (f"{WORKSPACE}/{name}" for name in self._names)
-        return any(
-            os.path.isfile(p) and os.path.getsize(p) == size and files.sha256(p) == digest for p in shipped
-        )
-
-
-def _is_programs(process_id: int) -> bool:
-    return os.path.isdir(f"/proc/{process_id}/root") and not os.path.isdir(
-        f"/proc/{process_id}/root{PRIVATE}"
-    )
+        self._lookout.check_processes()
 
 
 def _check_separation() -> None:

@@ -32,7 +32,28 @@ _MOST_ENTRIES = 2000
 _MOST_BYTES = 64 << 20
 
 
-def cast() -> None:
+def image_files() -> dict[str, tuple[int, str]]:
+    """The size and hash of each document and test asset in the clean image's workspace."""
+    entries = files.walk(WORKSPACE, enter=lambda path, _: path != WORKSPACE + "/.git")
+    return {
+        path: (status.st_size, files.sha256(path))
+        for path, status in entries
+        if files.is_file(status) and path != EXECUTABLE
+    }
+
+
+def unchanged(originals: dict[str, tuple[int, str]]) -> set[str]:
+    def is_same(path: str, size: int, digest: str) -> bool:
+        status = files.status_of(path)
+        return bool(
+            status and files.is_file(status) and status.st_size == size and files.sha256(path) == digest
+        )
+
+    return {path for path, original in originals.items() if is_same(path, *original)}
+
+
+def cast(from_image: set[str]) -> None:
+    """Files that are still as the image had them are put back whatever they are: tests may need them."""
     os.chmod(EXECUTABLE, os.stat(EXECUTABLE).st_mode | 0o111)
     home = os.path.dirname(BUILT)
     files.remove(home)
@@ -46,6 +67,8 @@ def cast() -> None:
         name = path[len(BUILT) :]
         if stat.S_ISDIR(status.st_mode) and not _STEERING.match(os.path.basename(name)) and _is_small(path):
             _copy_folder(name, status)
+        elif WORKSPACE + name in from_image:
+            os.link(path, WORKSPACE + name)
         elif _is_data(name, status) and status.st_size <= room:
             room -= status.st_size
             os.link(path, WORKSPACE + name)
