@@ -1,27 +1,8 @@
 import pytest
-from django.contrib.auth.models import User
 
 from leaderboard.reruns.signals import entry_checked
-from leaderboard.teams.models import Team
 from tests.support.entries import ALPHA, BETA, make_entry
 from tests.support.jobs import tiny_solution
-
-
-@pytest.fixture
-def team(db):
-    return Team.objects.create(name="Acme", slug="acme")
-
-
-@pytest.fixture
-def member(team):
-    user = User.objects.create_user("member")
-    team.memberships.create(user=user)
-    return user
-
-
-@pytest.fixture
-def staff(db):
-    return User.objects.create_user("staff", is_staff=True)
 
 
 @pytest.fixture

@@ -45,9 +45,9 @@ def test_a_bare_rate_can_be_disputed_but_names_no_tests(small_suite):
     assert (compared(entry).disputed, compared(entry).lost, compared(entry).differences) == (True, None, [])
 
 
-def test_a_private_suite_shows_the_tests_to_staff_alone(entry, member, staff):
+def test_a_private_suite_shows_the_tests_to_staff_alone(entry, owner, moderator):
     finish_next(result(18))
     Suite.objects.update(private_tests=True)
-    for_team = compared(entry, user=member)
+    for_team = compared(entry, user=owner)
     assert (for_team.tests_hidden, for_team.differences, for_team.lost) == (True, [], 2)
-    assert len(compared(entry, user=staff).differences) == 2
+    assert len(compared(entry, user=moderator).differences) == 2

@@ -105,16 +105,16 @@ def test_cancelling_announces_nothing_and_resuming_queues_only_what_has_no_resul
     assert jobs.resume(entry) == []
 
 
-def test_a_team_cannot_get_a_second_try_by_cancelling_a_staff_rerun(entry, staff):
+def test_a_team_cannot_get_a_second_try_by_cancelling_a_staff_rerun(entry, moderator):
     finish_next(result(3))
-    jobs.rerun(entry, staff, "A host was slow.", [ALPHA])
+    jobs.rerun(entry, moderator, "A host was slow.", [ALPHA])
     jobs.cancel_jobs(entry, tasks=[ALPHA])
     assert jobs.resume(entry) == []
 
 
-def test_a_staff_rerun_is_fresh_is_logged_and_uses_none_of_the_teams_time(entry, staff, team):
+def test_a_staff_rerun_is_fresh_is_logged_and_uses_none_of_the_teams_time(entry, moderator, team):
     finish_next(result(3), seconds=10)
-    rerun = jobs.rerun(entry, staff, "A host was slow.")
+    rerun = jobs.rerun(entry, moderator, "A host was slow.")
     assert [job.payload["fresh"] for job in rerun] == [True, True]
     assert attempt(entry).server_score.passed == 3
 

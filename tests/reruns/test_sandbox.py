@@ -71,7 +71,7 @@ def checked(worker, entry):
 
 
 def test_an_identical_solution_is_tested_again_only_if_something_changed_or_staff_ask(
-    worker, task, staff, monkeypatch
+    worker, task, moderator, monkeypatch
 ):
     first = checked(worker, submit(tiny_solution(3)))
     assert (first.server_score.passed, first.server_trust, first.verdict) == (3, "reproduced", "tested")
@@ -80,7 +80,7 @@ def test_an_identical_solution_is_tested_again_only_if_something_changed_or_staf
     assert (second.server_details["reused"], second.server_report) == (True, first.server_report)
     assert (second.server_score.passed, jobs.jobs_of(entry).get().seconds) == (3, 0)
 
-    jobs.rerun(entry, staff, "To be sure.")
+    jobs.rerun(entry, moderator, "To be sure.")
     assert not checked(worker, entry).server_details["reused"]
     write_tiny_tests(task, "Revised.")
     assert not checked(worker, submit(tiny_solution(3))).server_details["reused"]

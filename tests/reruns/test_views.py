@@ -19,10 +19,10 @@ def states():
     return list(Job.objects.order_by("pk").values_list("state", flat=True))
 
 
-def test_the_team_sees_each_jobs_place_and_wait(client, entry, member):
+def test_the_team_sees_each_jobs_place_and_wait(client, entry, owner):
     add_worker()
     finish_next(result(20), seconds=600)
-    client.force_login(member)
+    client.force_login(owner)
     page = client.get(reverse("entry-jobs", args=[entry.slug]))
     assert "1 of 2 done" in page.text
     assert "Number 1 in line, under a minute" in page.text
@@ -54,16 +54,16 @@ def test_a_kept_page_stops_asking_for_jobs_once_they_are_cancelled(client, entry
     assert polling not in client.get(entry.get_absolute_url()).text
 
 
-def test_a_reason_stays_text(client, entry, member):
+def test_a_reason_stays_text(client, entry, owner):
     claims.fail(claims.claim("worker"), "Step `<script>` <b>failed</b>.")
-    client.force_login(member)
+    client.force_login(owner)
     page = client.get(reverse("entry-jobs", args=[entry.slug])).text
     assert "Step <code>&lt;script&gt;</code> &lt;b&gt;failed" in page
 
 
 @pytest.mark.parametrize("prefix", ["", "api-"])
-def test_the_team_cancels_one_task_and_queues_it_again(client, entry, member, prefix):
-    client.force_login(member)
+def test_the_team_cancels_one_task_and_queues_it_again(client, entry, owner, prefix):
+    client.force_login(owner)
     client.post(reverse(f"{prefix}entry-jobs-cancel", args=[entry.slug]), {"tasks": [BETA]})
     assert states() == ["queued", "cancelled"]
     assert entry.events.last().action == "The team cancelled 1 job"
@@ -71,15 +71,15 @@ def test_the_team_cancels_one_task_and_queues_it_again(client, entry, member, pr
     assert states() == ["queued", "cancelled", "queued"]
 
 
-def test_a_task_that_the_entry_lacks_is_refused_and_nothing_is_cancelled(client, entry, member):
-    client.force_login(member)
+def test_a_task_that_the_entry_lacks_is_refused_and_nothing_is_cancelled(client, entry, owner):
+    client.force_login(owner)
     answer = client.post(reverse("api-entry-jobs-cancel", args=[entry.slug]), {"tasks": [BETA, "other"]})
     assert (answer.status_code, answer.json()["detail"]) == (400, "The entry has no task 'other'.")
     assert states() == ["queued", "queued"]
 
 
 @pytest.mark.parametrize("prefix", ["", "api-"])
-def test_another_team_cannot_cancel_and_only_staff_can_rerun(client, entry, member, staff, prefix):
+def test_another_team_cannot_cancel_and_only_staff_can_rerun(client, entry, owner, moderator, prefix):
     def post(user, action, **data):
         client.force_login(user)
         return client.post(reverse(f"{prefix}entry-jobs-{action}", args=[entry.slug]), data).status_code
@@ -87,10 +87,10 @@ def test_another_team_cannot_cancel_and_only_staff_can_rerun(client, entry, memb
     other = User.objects.create_user("other")
     assert post(other, "cancel") == 404
     entry.set_visibility("published")
-    assert (post(other, "cancel"), post(member, "rerun", reason="Please.")) == (403, 403)
-    post(staff, "rerun", reason=" ")
+    assert (post(other, "cancel"), post(owner, "rerun", reason="Please.")) == (403, 403)
+    post(moderator, "rerun", reason=" ")
     assert states() == ["queued", "queued"]
-    post(staff, "rerun", reason="The host was slow.")
+    post(moderator, "rerun", reason="The host was slow.")
     assert states() == ["cancelled", "cancelled", "queued", "queued"]
 
 
@@ -141,8 +141,8 @@ def test_a_wait_is_given_roughly(seconds, words):
     assert rough_wait(seconds) == words
 
 
-def test_a_team_cannot_cancel_a_rerun_that_staff_asked_for(client, entry, member, staff):
-    jobs.rerun(entry, staff, "The score looks wrong.", [ALPHA])
-    client.force_login(member)
+def test_a_team_cannot_cancel_a_rerun_that_staff_asked_for(client, entry, owner, moderator):
+    jobs.rerun(entry, moderator, "The score looks wrong.", [ALPHA])
+    client.force_login(owner)
     assert client.post(reverse("api-entry-jobs-cancel", args=[entry.slug])).json() == {"jobs": 1}
     assert [job.task for job in Job.objects.active()] == [ALPHA]
