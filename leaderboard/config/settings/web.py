@@ -1,11 +1,15 @@
 """Middleware, templates, static files and the content security policy."""
 
+import os
 from dataclasses import dataclass
 
 from csp.constants import NONE, SELF
 
 from evaluation.environment import from_environment
 from leaderboard.config.settings.environment import ASSETS_DIR, DATA_DIR
+
+# The pages' matrix products are small. A pool of threads in every web process would only fight for cores.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from django.db.models import QuerySet
 from numpy.typing import NDArray
 
 from leaderboard.entries.models import Attempt, Entry, Task
+from leaderboard.entries.models.attempts import server_is_ranked
 
 _EVIDENCE = (
     "entry",
@@ -93,9 +94,19 @@ class Hardest:
         return sum(not test.passed_by for test in self.tests)
 
 
+def _ranked_bits(task: Task) -> Iterator[bytes]:
+    """Of each public attempt that has any. From plain tuples, since there may be a thousand."""
+    public = task.attempts.filter(entry__in=Entry.objects.public(), disqualified_for="")
+    columns = ("claimed_rate", "claimed_bits", "claimed_index", "server_bits", "server_index")
+    for rate, bits, index, server_bits, server_index in public.values_list(*columns):
+        if server_is_ranked(server_bits is not None, bits is not None or rate is not None, task.unreliable):
+            bits, index = server_bits, server_index
+        if bits is not None:
+            yield task.current_bits(bytes(bits), index)
+
+
 def hardest_tests(task: Task) -> Hardest:
-    public = Attempt.objects.filter(entry__in=Entry.objects.public(), disqualified_for="")
-    ranked = [bits for attempt in with_evidence(public, [task]) if (bits := attempt.ranked_outcomes)]
+    ranked = list(_ranked_bits(task))
     index, positions = task.test_index(), counted_positions(task)
     passes = np.zeros(len(index), dtype=np.int32)
     for bits in ranked:
