@@ -33,7 +33,8 @@ class AgentSettings:
     max_command_seconds: int = 600
     output_bytes: int = MIB
     """Of one command. The middle of a longer output is dropped."""
-    trajectory_bytes: int = 40 * MIB
+    trajectory_bytes: int = 32 * MIB
+    """Keep it under CLEANROOM_MAX_JSON_BYTES, or the trajectory cannot be read back."""
     workspace_bytes: int = 2 * GIB
     model_attempts: int = 10
     backoff_seconds: float = 2.0

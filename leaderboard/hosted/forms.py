@@ -28,10 +28,10 @@ class HostedRunForm(forms.Form):
     model = forms.CharField(
         required=False,
         max_length=150,
-        widget=forms.TextInput({"placeholder": "anthropic/claude-sonnet-4-5", **_NO_SPELLING}),
+        widget=forms.TextInput({"placeholder": "such as anthropic/claude-sonnet-4-5", **_NO_SPELLING}),
     )
     reasoning_effort = forms.CharField(
-        required=False, max_length=12, widget=forms.TextInput({"placeholder": "high", **_NO_SPELLING})
+        required=False, max_length=12, widget=forms.TextInput({"placeholder": "such as high", **_NO_SPELLING})
     )
     endpoint = forms.ChoiceField(required=False)
     suite = forms.ChoiceField(initial=PRACTICE)

@@ -50,6 +50,16 @@ def call_patiently(call: Callable[[], Any], link: Link, settings: AgentSettings,
             time.sleep(max(backoff * random.uniform(1, 1.25), _asked_wait(error)))
 
 
+def cost_of(response: Any, model: Model) -> float | None:
+    """mini-swe-agent's own sum does not name the provider, and so finds no price for some models."""
+    from litellm.cost_calculator import completion_cost
+
+    try:
+        return float(completion_cost(response, model=model.name, custom_llm_provider=model.provider)) or None
+    except Exception:  # a plain Exception is how LiteLLM says that it has no price
+        return None
+
+
 def _meaning(error: Exception) -> Stop:
     status = getattr(error, "status_code", 500)
     if type(error).__name__ == "ContextWindowExceededError":

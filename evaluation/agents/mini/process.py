@@ -1,7 +1,6 @@
 """The process in which mini-swe-agent runs. Nothing else imports it, or LiteLLM."""
 
 import sys
-from importlib import import_module
 from typing import Any
 
 import jinja2
@@ -11,12 +10,15 @@ import yaml
 from evaluation.agents.config import AgentConfig
 from evaluation.agents.config.prompt import RULES, template_variables
 from evaluation.agents.interface import CommandResult, Stop, submits
-from evaluation.agents.mini.calls import call_patiently, confine_to_endpoint
+from evaluation.agents.mini.calls import call_patiently, confine_to_endpoint, cost_of
 from evaluation.agents.mini.link import Link
 from evaluation.agents.settings import AgentSettings
 
 _AGENT_TEMPLATES = ("system_template", "instance_template")
 _MODEL_TEMPLATES = ("observation_template", "format_error_template")
+_CALL_SECONDS = (
+    1800  # long reasoning outlasts LiteLLM's own limit, and a call that is given up is still billed
+)
 
 
 class Assignment(msgspec.Struct):
@@ -81,15 +83,15 @@ def _model(link: Link, assignment: Assignment, templates: dict[str, str]) -> Any
     """The key goes into each call, and never into the model's configuration, which is recorded."""
     from minisweagent.models import get_model
 
-    import_module("litellm.cost_calculator")  # mini-swe-agent expects it loaded, or every call seems free
     chosen = assignment.config.model
     model = get_model(
         chosen.name,
-        {"model_class": chosen.api, "model_kwargs": chosen.parameters, "cost_tracking": "ignore_errors"}
+        {"model_class": chosen.api, "model_kwargs": chosen.parameters}
         | {name: templates[name] for name in _MODEL_TEMPLATES if name in templates}
         | chosen.options,
     )
     access = {"api_key": assignment.key, "api_base": chosen.endpoint or None, "max_retries": 0}
+    access["timeout"] = _CALL_SECONDS
     query = model._query
 
     def metered_query(messages: list[dict[str, Any]]) -> Any:
@@ -97,10 +99,11 @@ def _model(link: Link, assignment: Assignment, templates: dict[str, str]) -> Any
             lambda: query(messages, **access), link, assignment.settings, assignment.key
         )
         tokens = getattr(getattr(response, "usage", None), "total_tokens", None)
-        link.ask("charge", cost=model._calculate_cost(response)["cost"] or None, tokens=tokens or None)
+        link.ask("charge", cost=cost_of(response, chosen), tokens=tokens or None)
         return response
 
     model._query = metered_query
+    model._calculate_cost = lambda response: {"cost": cost_of(response, chosen) or 0.0}
     model.get_template_vars = dict
     return model
 
