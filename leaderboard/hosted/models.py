@@ -52,6 +52,7 @@ class OpenTask(models.Model):
     attempt = models.OneToOneField(Attempt, models.CASCADE, primary_key=True, related_name="+")
     run = models.ForeignKey(HostedRun, models.CASCADE, related_name="open_tasks")
     spent_usd = models.FloatField(default=0, help_text="Tries that the server lost are included.")
+    lost_tries = models.PositiveIntegerField(default=0)
     packed_trajectory = models.BinaryField(null=True, help_text="The steps so far.")
 
     def __str__(self) -> str:

@@ -21,6 +21,7 @@ from leaderboard.hosted.keys import read_key
 from leaderboard.hosted.models import HostedRun, OpenTask
 
 AGENT_JOB = "agent"
+_MOST_LOST_TRIES = 3  # the queue would try far more often, but here each try costs the team money
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,7 @@ def work_on_task(run: Run) -> Done:
     task = OpenTask.objects.select_related("run").filter(attempt=run.job.payload["attempt"]).first()
     if task is None or (key := read_key(task.run)) is None:
         raise JobFailed("The run's API key has been erased. Start a new run.")
+    _count_lost_try(task)
     run.require_task()  # spend nothing on a task that this host could not test
     ledger = Ledger(task)
     if ledger.is_spent():
@@ -76,6 +78,15 @@ def work_on_task(run: Run) -> Done:
         done = run_agent(run.sandbox, run.task, config_for(task), key, ledger, lambda text: _show(task, text))
         outcome = Outcome(done.stop, one_line(done.reason, 600), _keep(run, done) if done.calls else None)
     return Done(outcome, note=outcome.reason, verdict=outcome.stop)
+
+
+def _count_lost_try(task: OpenTask) -> None:
+    if task.packed_trajectory is None:
+        return
+    task.lost_tries, task.packed_trajectory = task.lost_tries + 1, None
+    task.save(update_fields=["lost_tries", "packed_trajectory"])
+    if task.lost_tries >= _MOST_LOST_TRIES:
+        raise JobFailed(f"The server lost the agent's work {task.lost_tries} times, and will spend no more.")
 
 
 def config_for(task: OpenTask) -> AgentConfig:

@@ -72,6 +72,12 @@ def test_a_run_that_has_lost_its_key_fails_at_once(entry):
         work_on_task(Run(claims.claim("worker"), lambda: False))
 
 
+def test_an_agent_whose_work_keeps_being_lost_is_not_started_again(entry):
+    OpenTask.objects.update(lost_tries=2, packed_trajectory=b"steps")
+    with pytest.raises(JobFailed, match="3 times"):
+        work_on_task(Run(claims.claim("worker"), lambda: False))
+
+
 @pytest.mark.parametrize("stop", [Stop.KEY_REJECTED, Stop.CALL_REFUSED])
 def test_a_first_call_that_can_never_work_ends_the_whole_run(entry, stop):
     finish(claims.claim("worker"), stop)

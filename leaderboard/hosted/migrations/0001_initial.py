@@ -70,6 +70,7 @@ class Migration(migrations.Migration):
                     "spent_usd",
                     models.FloatField(default=0, help_text="Tries that the server lost are included."),
                 ),
+                ("lost_tries", models.PositiveIntegerField(default=0)),
                 ("packed_trajectory", models.BinaryField(help_text="The steps so far.", null=True)),
                 (
                     "run",

@@ -1,3 +1,0 @@
-from tests.support.teams import owner, team
-
-__all__ = ["owner", "team"]
