@@ -9,9 +9,11 @@ import sys
 import tarfile
 import tempfile
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from evaluation.environment import from_environment
 from evaluation.sandbox.docker import Sandbox
 from evaluation.sandbox.errors import TaskUnavailable
 from evaluation.suites.catalogue import Task
@@ -40,6 +42,12 @@ _DESCRIBE_IMAGE = (
 )
 
 
+@dataclass(frozen=True)
+class PackageSettings:
+    source_packages: tuple[str, ...] = ("pytest-dependency",)
+    """Pure Python packages that publish no wheel. Making one runs their `setup.py` on the host."""
+
+
 def prepared_wheels(task: Task) -> list[Path]:
     return sorted((task.blobs / "packages").glob("*.whl"))
 
@@ -47,8 +55,8 @@ def prepared_wheels(task: Task) -> list[Path]:
 def prepare_packages(sandbox: Sandbox, task: Task) -> list[str]:
     """Download, once, the wheels that the tests ask for and the image lacks. Return their file names.
 
-    pip runs on the host with the operator's own configuration. It takes wheels only, so no package's
-    code runs here. To pin anew, delete the task's `packages` folder.
+    pip runs on the host with the operator's own configuration. It takes wheels only, so that no
+    package's code runs here, except for the `source_packages`. To pin anew, delete the `packages` folder.
     """
     folder = task.blobs / "packages"
     if not folder.is_dir():
@@ -133,29 +141,39 @@ def _describe_image(sandbox: Sandbox, task: Task) -> dict[str, Any]:
 
 
 def _download(task: Task, wanted: list[str], image: dict[str, Any], wheels: Path) -> None:
+    made = wheels.parent / "made"
+    made.mkdir()
+    buildable = set(map(_canonical, from_environment(PackageSettings).source_packages))
+    if sources := [requirement for requirement in wanted if _name(requirement) in buildable]:
+        _pip(task, "wheel", "--no-deps", f"--wheel-dir={made}", *sources)
+
     glibc = int(image["glibc"].partition(".")[2] or 17)
     platforms = ["manylinux2014", *(f"manylinux_2_{minor}" for minor in range(17, glibc + 1))]
-    command = [sys.executable, "-m", "pip", "download", "--quiet", "--only-binary=:all:", f"--dest={wheels}"]
-    command += ["--python-version={}.{}".format(*image["python"])]
-    command += [f"--platform={platform}_{image['machine']}" for platform in platforms]
-    replaced = {_canonical(match[1]) for requirement in wanted if (match := _REQUIREMENT.match(requirement))}
+    download = ["download", "--only-binary=:all:", f"--dest={wheels}", f"--find-links={made}"]
+    download += ["--python-version={}.{}".format(*image["python"])]
+    download += [f"--platform={platform}_{image['machine']}" for platform in platforms]
+    kept = image["installed"].keys() - set(map(_name, wanted))
     constraints = wheels.parent / "installed.txt"
-    constraints.write_text("".join(f"{n}=={v}\n" for n, v in image["installed"].items() if n not in replaced))
-    for keep_versions in (
-        ["--constraint", str(constraints)],
-        [],
-    ):  # the image's own versions, where they can do
-        result = subprocess.run(
-            [*command, *keep_versions, *wanted], capture_output=True, text=True, check=False
-        )
-        if not result.returncode:
-            break
-    else:
-        raise TaskUnavailable(f"The packages of {task.id} cannot be fetched: {result.stderr.strip()[-500:]}")
+    constraints.write_text("".join(f"{name}=={image['installed'][name]}\n" for name in kept))
+    try:
+        _pip(task, *download, f"--constraint={constraints}", *wanted)
+    except TaskUnavailable:  # the image's own versions will not do
+        _pip(task, *download, *wanted)
     for wheel in wheels.glob("*.whl"):
         name, version, *_ = wheel.name.split("-")
         if image["installed"].get(_canonical(name)) == version:
             wheel.unlink()
+
+
+def _pip(task: Task, *arguments: str) -> None:
+    command = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check", *arguments]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    if result.returncode:
+        raise TaskUnavailable(f"The packages of {task.id} cannot be fetched: {result.stderr.strip()[-500:]}")
+
+
+def _name(requirement: str) -> str:
+    return _canonical(re.split(r"[^\w.-]", requirement)[0])
 
 
 def _canonical(name: str) -> str:

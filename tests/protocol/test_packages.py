@@ -75,9 +75,27 @@ def test_pip_install_is_served_from_packages_that_were_pinned_once(shout, index)
 
 
 @pytest.mark.docker
-def test_a_package_that_cannot_be_had_is_our_failure(shout, index):
+def test_a_package_with_no_wheel_is_built_only_where_the_operator_allows_it(shout, index, monkeypatch):
+    (index / "ready").mkdir()
+    write_wheel(index / "ready", "helper", "1.0")
+    backend = f"""
+        import glob, os, shutil
+        def build_wheel(folder, *_):
+            return os.path.basename(shutil.copy(glob.glob("{index}/ready/*")[0], folder))
+    """
+    project = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]'
+    source = {"helper-1.0/pyproject.toml": project, "helper-1.0/backend.py": backend}
+    (index / "helper-1.0.tar.gz").write_bytes(pack(source))
     task = shout.task({"needs": TESTS})
-    with Sandbox(Limits()) as sandbox, pytest.raises(TaskUnavailable, match="helper"):
-        prepare_packages(sandbox, task)
+    with Sandbox(Limits()) as sandbox:
+        with pytest.raises(TaskUnavailable, match="helper"):
+            prepare_packages(sandbox, task)
+        monkeypatch.setenv("CLEANROOM_SOURCE_PACKAGES", "Helper")
+        assert "helper-1.0-py3-none-any.whl" in prepare_packages(sandbox, task)
+
+
+@pytest.mark.docker
+def test_a_package_that_was_not_prepared_is_our_failure(shout):
+    task = shout.task({"needs": TESTS})
     with pytest.raises(TaskUnavailable, match="package helper, which has not been prepared"):
         shout.evaluate(solution(), task)
