@@ -19,7 +19,7 @@ INSIDERS = TEAM | STAFF
 RULES = [
     ("GET", ANYONE, ANYONE, "healthz feed guide example-file submit invitation api-docs api-schema"),
     ("GET", ANYONE, ANYONE, "board board-csv board-chart results-csv snapshots snapshot snapshot-csv"),
-    ("GET", ANYONE, ANYONE, "tasks tasks-csv task task-csv task-tests"),
+    ("GET", ANYONE, ANYONE, "tasks tasks-csv task task-csv task-tests task-tests-csv"),
     ("GET", ANYONE, ANYONE, "api-suites api-board api-lead api-snapshots api-snapshot api-strikes api-queue"),
     ("GET", ANYONE, ANYONE, "api-tasks api-task api-task-results api-task-tests api-ignored-tests"),
     ("GET", NO_ONE, NO_ONE, "metrics api-not-found"),
@@ -33,7 +33,12 @@ RULES = [
     ("GET", ANYONE, INSIDERS, "api-entry api-entry-history api-breakdowns api-entry-findings api-entry-jobs"),
     ("GET", ANYONE, INSIDERS, "api-entry-results api-attempt api-attempt-tests api-build-log api-solution"),
     ("GET", ANYONE, INSIDERS, "api-claimed-report api-server-report api-task-comparison api-hosted-run"),
-    ("GET", ANYONE, INSIDERS, "api-trajectory api-trajectory-steps api-trajectory-download"),
+    (
+        "GET",
+        ANYONE,
+        INSIDERS,
+        "api-trajectory api-trajectory-steps api-trajectory-download api-solution-files",
+    ),
     # Submitting.
     ("POST", SIGNED_IN, SIGNED_IN, "submit"),
     ("GET POST", SIGNED_IN, SIGNED_IN, "submit-agent"),
@@ -193,7 +198,7 @@ def test_an_entry_that_is_not_public_changes_no_byte_that_a_stranger_sees(small_
 def test_a_private_suite_s_tests_are_named_only_to_staff(world):
     Suite.objects.update(private_tests=True)
     world.suite.touch()
-    test_name = SMALL_TESTS[0].rpartition(".")[2][:-1]
+    test_name = SMALL_TESTS[0].split(".")[-2]
     addresses = [
         world.address(r, world.public) for r in ROUTES if "GET" in stated_methods(r) and "/" in r.pattern
     ]

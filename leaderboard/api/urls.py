@@ -1,4 +1,4 @@
-from django.urls import include, path
+from django.urls import URLPattern, URLResolver, include, path
 
 from leaderboard.api.views import boards, docs, entries, moderation, results, tasks, teams, uploads
 from leaderboard.moderation import decisions
@@ -24,11 +24,12 @@ _attempt = [
     path("tests/", results.AttemptTests.as_view(), name="api-attempt-tests"),
     path("build-log/", results.BuildLog.as_view(), name="api-build-log"),
     path("solution/", results.Solution.as_view(), name="api-solution"),
+    path("solution/files/", results.SolutionFiles.as_view(), name="api-solution-files"),
     path("claimed-report/", results.Report.as_view(), {"side": "claimed"}, name="api-claimed-report"),
     path("server-report/", results.Report.as_view(), {"side": "server"}, name="api-server-report"),
 ]
 
-_entry = [
+_entry: list[URLPattern | URLResolver] = [
     path("", entries.OneEntry.as_view(), name="api-entry"),
     path("files/", entries.EntryFiles.as_view(), name="api-entry-files"),
     path("read-again/", entries.ReadAgain.as_view(), name="api-entry-read-again"),
@@ -69,7 +70,7 @@ _moderation = [
     ),
 ]
 
-_v1 = [
+_v1: list[URLPattern | URLResolver] = [
     path("suites/", boards.Suites.as_view(), name="api-suites"),
     path("suites/<slug:suite>/", include(_suite)),
     path("entries/", entries.Entries.as_view(), name="api-entries"),

@@ -3,6 +3,7 @@ from typing import Any
 from django import forms
 from django.core.validators import URLValidator
 from django.db.models import QuerySet
+from django.http import QueryDict
 
 from leaderboard.entries.models import Entry, Suite
 from leaderboard.entries.models.entries import NAME_LENGTH
@@ -73,7 +74,7 @@ class DetailsForm(forms.Form):
     source_commit = forms.CharField(max_length=NAME_LENGTH, required=False)
     harness_version = forms.CharField(max_length=NAME_LENGTH, required=False)
 
-    def __init__(self, entry: Entry, *args: Any) -> None:
-        super().__init__(*args, initial={name: getattr(entry, name) for name in submissions.DETAILS})
+    def __init__(self, entry: Entry, data: QueryDict | None) -> None:
+        super().__init__(data, initial={name: getattr(entry, name) for name in submissions.DETAILS})
         for name in submissions.fixed_details(entry):
             self.fields[name].disabled = True

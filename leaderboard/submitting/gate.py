@@ -33,7 +33,7 @@ def check_declared_length(request: HttpRequest) -> None:
 class UploadGate(FileUploadHandler):
     """Guards every other address: Django reads a whole form just to find its CSRF token."""
 
-    def handle_raw_input(self, input_data: Any, META: Any, content_length: int, *more: Any) -> None:  # type: ignore[override]
+    def handle_raw_input(self, input_data: Any, META: Any, content_length: int, *more: Any) -> None:
         if content_length <= _STRANGER_BYTES or self.request is None:
             return
         try:

@@ -28,7 +28,7 @@ class ConfirmEmailStage(EmailVerificationStage):  # type: ignore[misc]
 
 class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
     def is_open_for_signup(self, request: HttpRequest) -> bool:
-        invitation = Invitation.objects.open().filter(pk=request.session.get(INVITATION_SEEN))
+        invitation = Invitation.objects.open().filter(pk=request.session.get(INVITATION_SEEN, 0))
         return settings.CLEANROOM_OPEN_SIGNUP or invitation.exists()
 
     def get_client_ip(self, request: HttpRequest) -> str:

@@ -105,6 +105,7 @@ def test_a_rerun_down_to_its_tests(client, get, small_suite):
     failed = column(get(f"{address}tests/", outcome="differs"), "test", "claimed", "server", "message")
     assert failed == [(SMALL_TESTS[19], True, False, "assert 1 == 2")]
     assert "cc -o executable" in get(f"{address}build-log/")["log"]
+    assert get(f"{address}solution/files/", file=1)["text"] == "#!/bin/sh\n"
     download = client.get(f"/api/v1/{address}solution/", headers={"Accept": "application/gzip"})
     assert b"".join(download.streaming_content) == solution()
 

@@ -40,7 +40,7 @@ def test_schemathesis_finds_no_server_error_and_no_answer_outside_the_schema(sma
     world.add_private_entry("Private")
     world.owner.is_staff = True
     world.owner.save()
-    headers = {"Authorization": f"Token {with_token(by=world.owner).secret}"}
+    headers = {"Authorization": f"Token {with_token(by=world.owner).secret}", "Accept-Encoding": "identity"}
     real = world.arguments | {"slug": world.private.slug, "a": world.public.slug, "b": world.private.slug}
     real["finding"] = world.private.attempts.get().findings.get().pk
     schema = schemathesis.openapi.from_wsgi("/api/schema/", application)

@@ -57,6 +57,10 @@ class OutcomeSerializer(serializer_of(Outcome)):  # type: ignore[misc]
     message = serializers.CharField(source="record.message", allow_null=True)
 
 
+class FileChoiceSerializer(Serializer):
+    file = serializers.IntegerField(required=False, help_text="The `number` of one whose text is wanted.")
+
+
 class BuildLogSerializer(Serializer):
     log = serializers.CharField()
 

@@ -35,7 +35,7 @@ class Endpoint(GenericAPIView[Any]):
         work_out: Callable[[Any], Any] = list,
     ) -> Response:
         """`work_out` turns the one page of rows into what the serializer takes."""
-        page = work_out(self.paginate_queryset(rows))
+        page = work_out(self.paginate_queryset(rows))  # type: ignore[arg-type]
         return self.get_paginated_response(serializer(page, many=True).data)
 
 

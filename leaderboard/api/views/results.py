@@ -21,7 +21,7 @@ from leaderboard.pages.figures.outcomes import Outcome, disagreements, outcomes_
 from leaderboard.pages.query import OUTCOMES, outcome_matcher
 from leaderboard.pages.reports import report_of, with_records
 from leaderboard.pages.selections import RESULTS, TASK_ROW_SORTS, task_rows
-from leaderboard.pages.solutions import solution_of
+from leaderboard.pages.solutions import Contents, read_solution, solution_of
 from leaderboard.pages.views import attempts
 
 
@@ -114,6 +114,20 @@ class BuildLog(_ResultEndpoint):
         if (report := report_of(attempt)) is None:
             raise Http404("This task has no report.")
         return Response({"log": report.build_log})
+
+
+class SolutionFiles(_ResultEndpoint):
+    @extend_schema(
+        summary="Its solution's files",
+        parameters=[shapes.FileChoiceSerializer],
+        responses=serializer_of(Contents),
+    )
+    def get(self, request: Request, slug: str, task: str) -> Response:
+        archive = solution_of(find_attempt(request, slug, storable(task)))
+        if not archive:
+            raise Http404("This task has no solution.")
+        contents = read_solution(archive, self.query(shapes.FileChoiceSerializer).get("file"))
+        return Response(serializer_of(Contents)(contents).data)
 
 
 class Solution(Download, _ResultEndpoint):
