@@ -79,7 +79,7 @@ def frozen_lines(lines: list[Line], query: QueryDict) -> list[Line]:
 
 def task_rows(standing: Standing, query: QueryDict, default_sort: str = "") -> list[tuple[Task, Cell]]:
     """One entry's tasks."""
-    keeps_task, keeps_cell = task_matcher(query), RESULTS.get(query.get("result", ""), lambda cell: True)
+    keeps_task, keeps_cell = task_matcher(query), RESULTS.get(query.get("result", ""), bool)
     rows = [(task, cell) for task, cell in standing.by_task() if keeps_task(task) and keeps_cell(cell)]
     return in_order(rows, TASK_ROW_SORTS, query, default_sort)
 

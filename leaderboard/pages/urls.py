@@ -1,4 +1,4 @@
-from django.urls import include, path, register_converter
+from django.urls import URLPattern, URLResolver, include, path, register_converter
 from django.urls.converters import StringConverter
 
 from evaluation.suites.installed import OFFICIAL
@@ -45,7 +45,7 @@ _attempt = [
     path("server.eval.json", attempts.report, {"side": "server"}, name="attempt-server-report"),
     path("claimed.eval.json", attempts.report, {"side": "claimed"}, name="attempt-claimed-report"),
 ]
-_entry = [
+_entry: list[URLPattern | URLResolver] = [
     path("", entries.entry, name="entry"),
     path("results.csv", entries.results_csv, name="entry-csv"),
     path("tests.csv", entries.tests_csv, name="entry-tests-csv"),

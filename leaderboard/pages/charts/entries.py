@@ -35,7 +35,7 @@ def entry_breakdown(standing: Standing, facet: Facet) -> Chart:
         "width": min(0.55, 0.1 * len(scores)),
         "marker": {"color": colour_of(entry.name), "opacity": 0.85},
         "hovertext": [f"{plain(score.name)}: {percent(score.mean_pass_rate)}" for score in scores],
-        "customdata": [f"{page}?{urlencode({facet: score.group})}#tasks" for score in scores],
+        "customdata": [f"{page}?{urlencode([(facet, score.group)])}#tasks" for score in scores],
     }
     layout = {
         "xaxis": {"type": "category", "showgrid": False, "tickangle": 0},

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import astuple
+from urllib.parse import quote
 
 import numpy as np
 from django.urls import reverse
@@ -87,7 +88,7 @@ def breakdown_grid(standings: Sequence[Standing], facet: Facet) -> Chart:
         "ygap": 2,
         "meta": {
             "rowLinks": [reverse("entry", args=[standing.entry.slug]) for standing in shown],
-            "columnLinks": [f"?{facet}={score.group}#tasks" for score in scores[0]],
+            "columnLinks": [f"?{facet}={quote(score.group)}#tasks" for score in scores[0]],
         },
     }
     columns = {"type": "category", "side": "top", "showgrid": False, "showline": False, "tickangle": 0}

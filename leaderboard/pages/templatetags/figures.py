@@ -38,7 +38,7 @@ _STATES = {
 def sort_header(context: template.Context, column: str, label: str, classes: str = "") -> SafeString:
     """A figure (class `num` or `figure`) sorts from the highest first, and text from A."""
     query: QueryDict = context["request"].GET.copy()
-    now = query.get("sort") or context.get("default_sort", "")
+    now = str(query.get("sort") or context.get("default_sort", ""))
     first, second = column, f"-{column}"
     if {"num", "figure"} & set(classes.split()):
         first, second = second, first

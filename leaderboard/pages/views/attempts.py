@@ -52,7 +52,7 @@ def tests(request: HttpRequest, slug: str, task: str) -> HttpResponse:
     context = {
         "has_both": has_both,
         "page": page,
-        "rows": with_records(page.object_list, attempt.task, report_of(attempt) if page else None),
+        "rows": with_records(list(page), attempt.task, report_of(attempt) if page else None),
         "choices": [Choice("outcome", "Outcome", options)],
     }
     return _render(request, attempt, "tests", context)

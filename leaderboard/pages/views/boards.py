@@ -54,7 +54,7 @@ def board(request: HttpRequest, suite: str) -> HttpResponse:
         "summary": f"{lead.line.model} leads. {summary_of(lead.line)}" if lead else board.suite.description,
         "filling": suite == PRACTICE and _awaits_examples(board),
     }
-    return render(request, "pages/board.html", context | table_context(lines_of(page.object_list)))
+    return render(request, "pages/board.html", context | table_context(lines_of(list(page))))
 
 
 def table_context(lines: Sequence[Line]) -> dict[str, Any]:

@@ -41,7 +41,7 @@ def snapshot(request: HttpRequest, slug: str) -> HttpResponse:
         "page": page,
         "citation": snapshot_citation(request, found),
     }
-    return render(request, "pages/snapshot.html", context | table_context(page.object_list))
+    return render(request, "pages/snapshot.html", context | table_context(list(page)))
 
 
 @public_page

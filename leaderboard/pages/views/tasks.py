@@ -33,7 +33,7 @@ def _ranking_query(request: HttpRequest, board: Board, summaries: list[TaskSumma
     if len(summaries) in (0, len(board.results.tasks)):
         return ""
     if not (request.GET.get("q") or request.GET.get("resolved") or request.GET.get("task")):
-        return urlencode({facet: listed(request.GET, facet) for facet in FACETS}, doseq=True)
+        return urlencode([(facet, value) for facet in FACETS for value in listed(request.GET, facet)])
     named = urlencode({"task": ",".join(summary.task.slug for summary in summaries)}, safe=",")
     return named if len(named) < _LONGEST_QUERY else ""
 
