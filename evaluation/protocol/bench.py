@@ -79,6 +79,7 @@ class Bench:
             env=container_environment(sandbox, serial=serial),
             mounts=[Mount(folder, volume, no_copy=True) for folder, volume in self._volumes.items()],
             more_capabilities=_RUNNERS_CAPABILITIES,
+            writes_own_hosts=True,
         )
         self._containers.append(container_id)
         self._runner = Supervisor(sandbox, container_id)

@@ -55,7 +55,9 @@ def build(
         "keep_reference": solution is None,
         "archive_bytes": solution.stat().st_size if solution else 0,
     }
-    container_id = sandbox.create(image, command_for("builder"), env=container_environment(sandbox))
+    container_id = sandbox.create(
+        image, command_for("builder"), env=container_environment(sandbox), writes_own_hosts=True
+    )
     try:
         with closing(Supervisor(sandbox, container_id)) as builder:
             builder.tell(order, [solution] if solution else [])

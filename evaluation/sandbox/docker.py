@@ -121,8 +121,13 @@ class Sandbox:
         more_capabilities: Sequence[str] = (),
         beside: str | None = None,
         limits: Limits | None = None,
+        writes_own_hosts: bool = False,
     ) -> str:
-        """Make a container, not yet started. It shares processes and loopback with the one it is `beside`."""
+        """Make a container, not yet started. It shares processes and loopback with the one it is `beside`.
+
+        One that `writes_own_hosts` gets loopback alone like any other, but an empty /etc/hosts. That skips
+        the engine's network set-up, which is most of the time that a start takes.
+        """
         self.check_stop()
         limits = limits or self.limits
         shared = f"container:{beside}" if beside else None
@@ -155,6 +160,7 @@ class Sandbox:
                 working_dir=WORKSPACE,
                 environment=dict(env or {}),
                 stdin_open=True,  # the SDK makes this StdinOnce: the stream ends when we go away
+                network_disabled=writes_own_hosts,
                 labels=self._labels,
                 healthcheck={"test": ["NONE"]},
                 host_config=host_config,

@@ -79,7 +79,8 @@ def test_neither_the_build_nor_the_program_reaches_a_server_outside(shout):
     with socket.create_server(("127.0.0.1", 0)) as server:
         call = f"bash -c 'echo > /dev/tcp/127.0.0.1/{server.getsockname()[1]}' || true"
         program = SCRIPT.replace("case", f"{call}; [ $(grep -c : /proc/net/dev) = 1 ] || exit; case", 1)
-        assert len(passed(shout.evaluate(solution(program, call)).report)) == 4
+        build = f"{call}; [ $(grep -c : /proc/net/dev) = 1 ]; getent hosts localhost $HOSTNAME"
+        assert len(passed(shout.evaluate(solution(program, build)).report)) == 4
         server.setblocking(False)
         with pytest.raises(BlockingIOError):
             server.accept()

@@ -74,7 +74,7 @@ WORLD = {
 
         def test_program_reaches_the_tests_server():
             with socket.create_server(("127.0.0.1", 0)) as server:
-                start("bash", "-c", f"echo hi > /dev/tcp/127.0.0.1/{server.getsockname()[1]}").wait()
+                start("bash", "-c", f"echo hi > /dev/tcp/localhost/{server.getsockname()[1]}").wait()
                 assert server.accept()[0].recv(9) == b"hi\n"
 
         def test_tests_reach_the_programs_server():

@@ -177,6 +177,7 @@ def _advice() -> str:
 
 def main() -> None:
     order = wire.receive()
+    files.write_hosts()
     build = Build(order)
     archive = tempfile.TemporaryFile(dir="/")  # noqa: SIM115
     wire.receive_file(order["archive_bytes"], archive)

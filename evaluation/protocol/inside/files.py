@@ -90,6 +90,17 @@ def remove(path: str) -> None:
         os.unlink(path)
 
 
+def write_hosts(root: str = "") -> None:
+    """Name loopback in the container whose `/` is `root`."""
+    folder = os.open(root + "/etc", os.O_DIRECTORY | os.O_NOFOLLOW)
+    try:
+        flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW | os.O_NONBLOCK
+        with open(os.open("hosts", flags, 0o644, dir_fd=folder), "wb") as file:
+            file.write(f"127.0.0.1 localhost\n::1 localhost\n127.0.1.1 {os.uname().nodename}\n".encode())
+    finally:
+        os.close(folder)
+
+
 def _root_is_overlay() -> bool:
     return any(line.split()[1:3] == [b"/", b"overlay"] for line in read("/proc/mounts").splitlines())
 

@@ -71,6 +71,9 @@ class Branch:
             return {"started": False}
         self._root = f"/proc/{min(holders)}/root"
         self._lookout = Lookout(reference_size, reference_sha256)
+        files.write_hosts()
+        with contextlib.suppress(OSError):  # a build that spoiled its /etc does without
+            files.write_hosts(self._root)
         os.makedirs(BUILT)
         self._install(BUILT + "/executable", "launcher", root=self._root, executable=EXECUTABLE)
         seconds = self._order["limits"]["test_seconds"]
