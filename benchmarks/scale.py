@@ -1,4 +1,4 @@
-"""The site at 1,000 full entries: pages, load, CSV, size and rescoring. `--postgres` runs it on PostgreSQL."""
+"""The site at 1,000 full entries: pages, load, CSV, size and rescoring. Add `--postgres` for PostgreSQL."""
 
 import os
 import sys
@@ -19,7 +19,7 @@ TASK = "wfxr__csview.8ac4de0"
 PAGES = {
     "Board": "/?",
     "Board, by language": "/?language=rs&",
-    "Board, searched and sorted": "/?q=synthetic&difficulty=hard&sort=cost&",
+    "Board, searched and sorted": "/?q=synthetic&difficulty=hard&sort=mean_cost_usd&",
     "Board, API": "/api/v1/suites/programbench/board/?",
     "Entry": f"/entries/{ENTRY}/?",
     "Entry's task": f"/entries/{ENTRY}/tasks/{TASK}/?",

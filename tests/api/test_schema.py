@@ -8,6 +8,7 @@ from drf_spectacular.generators import SchemaGenerator
 from drf_spectacular.validation import validate_schema
 from hypothesis import HealthCheck, Phase, given, settings, strategies
 from schemathesis.checks import not_a_server_error
+from schemathesis.core.failures import FailureGroup
 from schemathesis.specs.openapi.checks import response_schema_conformance, status_code_conformance
 
 from tests.support.access import World, all_routes
@@ -44,7 +45,7 @@ def test_schemathesis_finds_no_server_error_and_no_answer_outside_the_schema(sma
     real = world.arguments | {"slug": world.private.slug, "a": world.public.slug, "b": world.private.slug}
     real["finding"] = world.private.attempts.get().findings.get().pk
     schema = schemathesis.openapi.from_wsgi("/api/schema/", application)
-    succeeded = set()
+    succeeded, failures = set(), {}
 
     def try_operation(operation):
         cases = strategies.one_of(
@@ -79,6 +80,10 @@ def test_schemathesis_finds_no_server_error_and_no_answer_outside_the_schema(sma
 
     operations = [result.ok() for result in schema.get_all_operations()]
     for operation in operations:
-        try_operation(operation)
+        try:
+            try_operation(operation)
+        except (FailureGroup, Exception) as failure:
+            failures[operation.label] = repr(failure)[:1200]
+    assert not failures, "\n\n".join(f"{label}: {failure}" for label, failure in failures.items())
     print(f"{len(succeeded)} of {len(operations)} operations gave a success.")
     assert len(succeeded) > len(operations) * 0.7, {o.label for o in operations} - succeeded

@@ -40,6 +40,14 @@ def totals(results, by):
     )
 
 
+def figure(text):
+    return float(text.split()[0].removesuffix("%"))
+
+
+def to_one_place(share):
+    return pytest.approx(share * 100, abs=0.05 + 1e-9)
+
+
 def check_pages_against_csv(client, suite, query=""):
     results = frame(client, f"/suites/{suite}/results.csv{query}")
     board = totals(results, "entry").sort_values(["whole", "almost", "mean"], ascending=False)
@@ -50,13 +58,13 @@ def check_pages_against_csv(client, suite, query=""):
         assert cells[0].split()[0] == str(rank)
         assert cells[2].split()[:2] == [str(row.whole), f"{row.whole / row.tasks:.1%}"]
         assert cells[3].split()[:2] == [str(row.almost), f"{row.almost / row.tasks:.1%}"]
-        assert cells[5].split()[0] == f"{row.mean:.1%}"
+        assert figure(cells[5]) == to_one_place(row.mean)
         assert cells[7:9] == [str(row.attempted), "" if pd.isna(row.cost) else f"${row.cost:.2f}"]
     for slug in board.index if not query else ():
         own = frame(client, f"/entries/{slug}/results.csv")
         groups = table_rows(client.get(f"/entries/{slug}/").content.decode(), "group")
-        assert {key: cells[1:5] for key, cells in groups.items()} == {
-            row.Index: [str(row.tasks), str(row.whole), str(row.almost), f"{row.mean:.1%}"]
+        assert {key: list(map(figure, cells[1:5])) for key, cells in groups.items()} == {
+            row.Index: [row.tasks, row.whole, row.almost, to_one_place(row.mean)]
             for facet in ("language", "difficulty")
             for row in totals(own, facet).itertuples()
         }

@@ -33,4 +33,4 @@ def test_an_example_file_is_accepted_as_an_upload(client, db, name):
 
 
 def test_the_example_configuration_would_be_run():
-    assert read_config(EXAMPLE_FILES["agent.yaml"]()).model == "openai/gpt-5-mini"
+    assert read_config(EXAMPLE_FILES["agent.yaml"]()).model.name == "openai/gpt-5-mini"

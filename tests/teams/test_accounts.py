@@ -16,7 +16,6 @@ pytestmark = pytest.mark.django_db
 @pytest.fixture
 def confirming(settings):
     settings.ACCOUNT_EMAIL_VERIFICATION = "mandatory"
-    settings.ACCOUNT_CHANGE_EMAIL = True
 
 
 def sign_up(client, name="ada", password=PASSWORD, **request):

@@ -137,7 +137,7 @@ class Solution(Download, _ResultEndpoint):
 
 
 class Report(Download, _ResultEndpoint):
-    @extend_schema(summary="Its eval.json", responses={(200, "*/*"): OpenApiTypes.BINARY})
+    @extend_schema(summary="Its eval.json", responses=OpenApiTypes.ANY)
     def get(self, request: Request, slug: str, task: str, side: str) -> HttpResponseBase:
         return attempts.report(request._request, slug, storable(task), side)
 
