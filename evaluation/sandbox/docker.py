@@ -84,9 +84,15 @@ class Sandbox:
 
     def image_digest(self, image: str) -> str:
         """The image's content id. A missing image is never pulled."""
+        return str(self._inspect(image)["Id"])
+
+    def image_environment(self, image: str) -> dict[str, str]:
+        return dict(line.partition("=")[::2] for line in self._inspect(image)["Config"].get("Env") or [])
+
+    def _inspect(self, image: str) -> Any:
         with engine_errors():
             try:
-                return str(self.api.inspect_image(image)["Id"])  # type: ignore[no-untyped-call]
+                return self.api.inspect_image(image)  # type: ignore[no-untyped-call]
             except docker.errors.NotFound as error:
                 raise TaskUnavailable(f"The image {image} is not on this host.") from error
 

@@ -41,7 +41,9 @@ def backup(site, tmp_path_factory):
 
     paths = [f"/entries/{slug}/{name}" for name in ("results.csv", "tests.csv")]
     paths += [f"/entries/{slug}/tasks/{ALPHA}/{name}" for name in DOWNLOADS]
-    paths += [f"/suites/{s}/{name}" for s in ("programbench", "small") for name in ("board.csv", "results.csv")]
+    paths += [
+        f"/suites/{s}/{name}" for s in ("programbench", "small") for name in ("board.csv", "results.csv")
+    ]
     return folder / "site.zip", downloads(site, [*paths, f"/api/v1/entries/{slug}/history/"])
 
 

@@ -95,7 +95,7 @@ def read_uploads(entry):
 
 
 def make_entry(scores, *, team=None, public=True, members=None, **details):
-    """An entry on the small suite. A task's score is a number of tests passed (int) or a bare rate (float)."""
+    """An entry on the small suite. A task's score is its tests passed (int) or a bare rate (float)."""
     score = {task: outcomes(value) if isinstance(value, int) else value for task, value in scores.items()}
     details.setdefault("model", f"Model {next(_numbers)}")
     entry = upload(zipped({"_stats/score.json": score, **(members or {})}), team, **details)

@@ -11,7 +11,6 @@ from pathlib import Path
 from evaluation.agents.interface import CommandResult
 from evaluation.agents.settings import AgentSettings
 from evaluation.environment import KIB, format_bytes
-from evaluation.sandbox.connection import engine_errors
 from evaluation.sandbox.container import Completed
 from evaluation.sandbox.docker import AGENT, Sandbox
 from evaluation.sandbox.errors import EngineUnavailable, LimitExceeded, TaskUnavailable
@@ -59,9 +58,7 @@ class Cleanroom:
         image = sandbox.image_digest(task.image)
         # Root keeps to the system's folders, as an image's own PATH may hold some that `agent` can write to.
         self._container = sandbox.start(image, env={"PATH": _SYSTEM_PATH}, more_capabilities=["SETFCAP"])
-        with engine_errors():
-            listed = sandbox.api.inspect_image(image)["Config"].get("Env") or []
-        self._environment = {"PATH": _SYSTEM_PATH} | dict(line.partition("=")[::2] for line in listed)
+        self._environment = {"PATH": _SYSTEM_PATH} | sandbox.image_environment(image)
         self._environment |= {**STOCK_VARIABLES, **(variables or {})}
         self._seal(task)
 

@@ -61,8 +61,8 @@ def lines_of(standings: Sequence[Standing], *, rank_ranges: bool = True) -> list
     results, rows = standings[0].results, [standing.row for standing in standings]
     means = mean_intervals(results.cells["rate"][rows])
     resampled = _resampled(results) if rank_ranges and standings[0].rank else None
-    ranges: Sequence[tuple[int, int] | None]
-    ranges = resampled.ranges(rows) if resampled else [None] * len(rows)
+    unknown: Sequence[tuple[int, int] | None] = [None] * len(rows)
+    ranges = resampled.ranges(rows) if resampled else unknown
     return [_line(*parts) for parts in zip(standings, means, ranges, strict=True)]
 
 
