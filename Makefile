@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Without cached bytecode, each of the site's processes takes three times as long to start.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install run test lint benchmark lock
 

@@ -1,4 +1,5 @@
 import os
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -22,15 +23,20 @@ def pytest_addoption(parser):
 
 def pytest_collection_modifyitems(config, items):
     if config.getoption("--database-tests"):
-        items[:] = [item for item in items if _uses_database(item) and not _is_slow(item)]
+        items[:] = [item for item in items if _uses_database(item) and not _slowness(item)]
+    # The slowest files go first, so that the quick ones can fill the gaps at the end.
+    slowness = Counter()
+    for item in items:
+        slowness[item.path] = max(slowness[item.path], _slowness(item))
+    items.sort(key=lambda item: -slowness[item.path])
 
 
 def _uses_database(item):
     return item.get_closest_marker("django_db") or {"db", "transactional_db"} & set(item.fixturenames)
 
 
-def _is_slow(item):
-    return any(map(item.get_closest_marker, ("docker", "browser", "services")))
+def _slowness(item):
+    return sum(bool(item.get_closest_marker(name)) for name in ("docker", "browser", "services"))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -33,6 +33,8 @@ def prepare_site() -> None:
 class SiteCommand(BaseCommand):
     """A command that needs the database, and works on an empty data folder too."""
 
+    requires_system_checks = []  # they would load every view
+
     def execute(self, *args: Any, **options: Any) -> Any:
         try:
             prepare_site()

@@ -15,6 +15,7 @@ from django.conf import settings
 from django.contrib.messages.storage.cookie import CookieStorage
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.middleware.gzip import GZipMiddleware, re_accepts_gzip
+from django.urls import ResolverMatch
 from django.utils.cache import get_conditional_response, patch_vary_headers
 from django.views.decorators.http import require_safe
 
@@ -67,6 +68,7 @@ class _Page:
     version: object
     headers: dict[str, str]
     content: bytes
+    route: ResolverMatch | None
 
 
 class PublicCacheMiddleware:
@@ -86,13 +88,17 @@ class PublicCacheMiddleware:
         if page := self._find(key):
             request.META[_VERSION] = _public_version()
             if page.version == request.META[_VERSION]:
+                request.resolver_match = page.route  # for the log and the metrics
                 return _unless_unchanged(request, HttpResponse(page.content, headers=page.headers))
         # A CDN always names its ETag. Were it answered with a bare 304, there would be nothing to keep.
         known = request.META.pop("HTTP_IF_NONE_MATCH", "")
         response = self._get_response(request)
         request.META["HTTP_IF_NONE_MATCH"] = known
         if isinstance(response, HttpResponse) and _may_keep(request, response):
-            self._keep(key, _Page(request.META[_VERSION], dict(response.headers), response.content))
+            page = _Page(
+                request.META[_VERSION], dict(response.headers), response.content, request.resolver_match
+            )
+            self._keep(key, page)
         return _unless_unchanged(request, response)
 
     def _find(self, key: Any) -> _Page | None:

@@ -128,5 +128,7 @@ def test_metrics_need_their_token_and_logs_are_json(site):
     assert any(
         s.name == "cleanroom_request_seconds_count" and s.labels["route"] == "/metrics" for s in samples
     )
+    assert [site.get("/guides/scoring/").status_code for _ in range(5)] == [200] * 5
     lines = [json.loads(line) for line in site.log("web").splitlines()]
     assert any(line.get("route") == "/metrics" and line["status"] == 404 for line in lines)
+    assert all(line["route"].startswith("/guides/") for line in lines[-5:]), "kept pages have their route too"

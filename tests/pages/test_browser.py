@@ -67,7 +67,7 @@ def test_the_first_load_is_small_and_plotly_waits_for_a_chart(new_page, site_url
 def test_filters_and_sorting_work_without_javascript(new_page, site_url, entry):
     page = new_page(java_script_enabled=False)
     page.goto(site_url + BOARD)
-    page.get_by_label("Language").select_option("go")
+    page.get_by_role("combobox", name="Language").select_option("go")
     page.get_by_label("Provider").select_option("North")
     page.get_by_role("button", name="Apply").click()
     page.wait_for_url("**language=go**")

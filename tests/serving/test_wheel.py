@@ -33,7 +33,8 @@ def site(tmp_path_factory):
     where = "import evaluation, leaderboard; print(evaluation.__file__, leaderboard.__file__, sep='\\n')"
     imported = run(python, "-I", "-c", where, cwd=folder).splitlines()
     assert all(Path(path).is_relative_to(packages) for path in imported)
-    with Site(folder, "--no-sandbox", program=[python.with_name("cleanroom")], PYTHONPATH="") as site:
+    alone = {"PYTHONPATH": "", "CLEANROOM_STATIC_DIR": ""}
+    with Site(folder, "--no-sandbox", program=[python.with_name("cleanroom")], **alone) as site:
         yield site
 
 

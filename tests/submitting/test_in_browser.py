@@ -73,4 +73,4 @@ def test_the_api_s_page_lists_its_routes_under_the_site_s_policy(page, site_url,
     page.get_by_text("The suites", exact=True).click()
     page.get_by_role("button", name="Try it out").click()
     page.get_by_role("button", name="Execute").click()
-    page.locator(".live-responses-table").get_by_text('"small"').wait_for()
+    page.locator(".live-responses-table").get_by_text('"small"', exact=True).wait_for()

@@ -21,7 +21,7 @@ def site_environment(data, **settings):
         name: value
         for name, value in os.environ.items()
         if not name.startswith(("CLEANROOM_", "CELERY_", "DATABASE_URL", "DJANGO_", "PROGRAMBENCH_"))
-        or name == "CLEANROOM_CACHE_DIR"
+        or name in ("CLEANROOM_CACHE_DIR", "CLEANROOM_STATIC_DIR")
     }
     return kept | {"CLEANROOM_DATA_DIR": str(data)} | settings
 

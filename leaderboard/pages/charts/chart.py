@@ -23,7 +23,10 @@ _FAMILY = re.compile("|".join(_FAMILIES))
 
 @dataclass(frozen=True)
 class Chart:
-    """A trace's `customdata` holds the address that each point links to. A colour may be a CSS variable."""
+    """A trace's `customdata` holds the address that each point links to. A colour may be a CSS variable.
+
+    Its text may use <br> but no other tag, since Plotly styles those inline, which our policy refuses.
+    """
 
     table: Table
     traces: list[Json]

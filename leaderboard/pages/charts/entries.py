@@ -62,9 +62,7 @@ def task_by_task(first: Standing, second: Standing, suite: str) -> Chart:
             "x": [b for _, _, b in side],
             "y": [a for _, a, _ in side],
             "marker": {"color": colour, "symbol": symbol, "size": 7, "opacity": 0.8},
-            "hovertext": [
-                f"<b>{t.name}</b><br>{ours}: {percent(a)}<br>{theirs}: {percent(b)}" for t, a, b in side
-            ],
+            "hovertext": [f"{t.name}<br>{ours}: {percent(a)}<br>{theirs}: {percent(b)}" for t, a, b in side],
             "customdata": [reverse("task", args=[suite, task.slug]) for task, _, _ in side],
         }
         for side, name, colour, symbol in sides

@@ -119,7 +119,7 @@ def _chart(
             "opacity": [1 if point in leading else 0.4 if crowded else 0.8 for point in points],
             "line": {"width": 0 if crowded else 1, "color": "var(--surface)"},
         },
-        "hovertext": [f"<b>{plain(p.name)}</b><br>{percent(p.score)}, {write_x(p.x)}" for p in points],
+        "hovertext": [f"{plain(p.name)}<br>{percent(p.score)}, {write_x(p.x)}" for p in points],
         "customdata": [reverse("entry", args=[point.slug]) for point in points],
         # charts.js labels as many of these points as have room, in this order.
         "meta": {"labels": _labels(points, leading)},

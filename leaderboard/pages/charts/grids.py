@@ -56,7 +56,7 @@ def heatmap(standings: Sequence[Standing]) -> Chart:
         "y": labels_for([standing.entry.name for standing in shown]),
         "z": [[None if rate is None else round(rate, 3) for rate in row] for row in rates],
         "text": [["No result" if rate is None else percent(rate) for rate in row] for row in rates],
-        "hovertemplate": "<b>%{y}</b><br>%{x}<br>%{text}<extra></extra>",
+        "hovertemplate": "%{y}<br>%{x}<br>%{text}<extra></extra>",
         "ygap": 2,
         "xgap": 2 if len(slugs) < 40 else 0,
         "meta": {
@@ -81,7 +81,7 @@ def breakdown_grid(standings: Sequence[Standing], facet: Facet) -> Chart:
         "text": [[percent(score.mean_pass_rate, 0) for score in row] for row in scores],
         "texttemplate": "%{text}",
         "hovertext": [
-            [f"<b>{plain(s.entry.name)}</b><br>{plain(g.name)}: {percent(g.mean_pass_rate)}" for g in row]
+            [f"{plain(s.entry.name)}<br>{plain(g.name)}: {percent(g.mean_pass_rate)}" for g in row]
             for s, row in zip(shown, scores, strict=True)
         ],
         "xgap": 2,
@@ -116,7 +116,7 @@ def pass_rate_curves(standings: Sequence[Standing]) -> Chart:
             "x": [step / 100 for step in steps],
             "y": shares,
             "line": {"color": colour, "width": 1.8, "dash": _DASHES[used[colour] % len(_DASHES)]},
-            "hovertext": [f"<b>{label}</b><br>{percent(shares[s])} of tasks reach {s}%" for s in steps],
+            "hovertext": [f"{label}<br>{percent(shares[s])} of tasks reach {s}%" for s in steps],
             "customdata": [reverse("entry", args=[entry.slug])] * len(steps),
         }
         traces.append(trace)

@@ -9,6 +9,7 @@ from leaderboard.operations.backups import BackupError, restore_backup
 
 class Command(BaseCommand):
     help = "Restores a backup into an empty site, on SQLite or PostgreSQL. Stop the site first."
+    requires_system_checks = []
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("file", type=Path)
