@@ -15,7 +15,7 @@ import yaml
 from evaluation.suites.catalogue import Suite
 from leaderboard.formats.claims import claim_from_bits
 from leaderboard.formats.run import Manifest, Run, TaskRun
-from leaderboard.scoring.rule import TestIndex
+from leaderboard.scoring.rule import TestIndex, pack_flags
 
 
 @dataclass
@@ -32,7 +32,7 @@ class Synthetic:
         tasks = {}
         for task_id, index in self.indexes.items():
             chance = 1.0 if random.random() < skill / 20 else np.clip(random.normal(skill, 0.2), 0, 1)
-            bits = np.packbits(random.random(len(index)) < chance, bitorder="little").tobytes()
+            bits = pack_flags(random.random(len(index)) < chance)
             cost, calls = round(random.lognormal(1, 1), 4), int(random.integers(5, 500))
             tasks[task_id] = TaskRun(claim_from_bits(bits, index), cost_usd=cost, calls=calls)
         manifest = Manifest(

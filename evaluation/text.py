@@ -27,6 +27,9 @@ _SURROGATE = re.compile(rb"(?i)\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f][0-9
 _WINDOWS_1252 = {0xDC00 + byte: bytes([byte]).decode("cp1252", errors="replace") for byte in range(128, 256)}
 _LARGEST_LOOSE_JSON = 8 * MIB
 
+UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+"""PostgreSQL refuses NUL, and half of a surrogate pair cannot be written as UTF-8."""
+
 
 class TextError(ValueError):
     """The text cannot be read. The message gives the cause; the caller adds the file's name."""

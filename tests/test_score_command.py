@@ -2,8 +2,9 @@ import json
 
 import pytest
 
-from tests.support.commands import cleanroom, site_environment
+from tests.support.commands import cleanroom
 from tests.support.entries import ALPHA, SMALL_TESTS, outcomes, write_suite
+from tests.support.site import site_environment
 
 
 @pytest.fixture

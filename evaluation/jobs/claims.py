@@ -12,7 +12,7 @@ from django.db import IntegrityError, transaction
 from django.utils import timezone
 
 from evaluation.jobs import signals
-from evaluation.jobs.database import storable
+from evaluation.jobs.database import storable_json
 from evaluation.jobs.fairness import next_job
 from evaluation.jobs.kinds import Done
 from evaluation.jobs.models import Job, JobQuerySet, PendingFile, Turn
@@ -104,7 +104,9 @@ def _retry(held: JobQuerySet, job: Job, reason: str) -> None:
 
 def _requeue(held: JobQuerySet, pause: timedelta, reason: str = "", **changes: object) -> None:
     due = timezone.now() + pause
-    held.update(state=Job.State.QUEUED, not_before=due, started_at=None, reason=storable(reason), **changes)
+    held.update(
+        state=Job.State.QUEUED, not_before=due, started_at=None, reason=storable_json(reason), **changes
+    )
 
 
 @transaction.atomic
@@ -115,7 +117,7 @@ def _fail(held: JobQuerySet, job: Job, reason: str, **changes: object) -> None:
 
 def _end(held: JobQuerySet, job: Job, state: Job.State, reason: str, **changes: object) -> bool:
     signals.jobs_ending.send(Job, suites={job.suite})
-    if not held.update(state=state, ended_at=timezone.now(), reason=storable(reason), **changes):
+    if not held.update(state=state, ended_at=timezone.now(), reason=storable_json(reason), **changes):
         return False
     job.refresh_from_db()
     return True

@@ -1,12 +1,13 @@
 """Keeps a job's result from being lost to a restart of the database, or to text that it refuses."""
 
 import logging
-import re
 import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from django.db import InterfaceError, OperationalError, connection
+
+from evaluation.text import UNSTORABLE
 
 logger = logging.getLogger(__name__)
 
@@ -14,16 +15,15 @@ Value = TypeVar("Value")
 
 UNREACHABLE = (OperationalError, InterfaceError)
 _PATIENCE_SECONDS = 300
-_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
-def storable(value: Any) -> Any:
+def storable_json(value: Any) -> Any:
     """A JSON value without NUL and lone surrogates, which a solution's file names and output can hold."""
     if isinstance(value, dict):
-        return {key: storable(part) for key, part in value.items()}
+        return {key: storable_json(part) for key, part in value.items()}
     if isinstance(value, list):
-        return [storable(part) for part in value]
-    return _UNSTORABLE.sub("\ufffd", value) if isinstance(value, str) else value
+        return [storable_json(part) for part in value]
+    return UNSTORABLE.sub("\ufffd", value) if isinstance(value, str) else value
 
 
 def reconnect() -> None:

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from django.core.files.storage import default_storage
 
-from evaluation.jobs.database import patiently, storable
+from evaluation.jobs.database import patiently, storable_json
 from evaluation.jobs.kinds import Done, register
 from evaluation.jobs.models import Job, StoredEvaluation
 from evaluation.jobs.run import Run
@@ -55,8 +55,8 @@ def evaluate_once(run: Run, solution: Path) -> Tested:
     if not run.job.payload.get("fresh") and (earlier := _recall(key(run.provenance), run.provenance)):
         return earlier
     evaluation = evaluate(run.sandbox, run.task, solution)
-    report = run.store(msgspec.json.encode(storable(evaluation.report)), "eval.json")
-    notes, flags = storable(evaluation.notes), [storable(asdict(flag)) for flag in evaluation.flags]
+    report = run.store(msgspec.json.encode(storable_json(evaluation.report)), "eval.json")
+    notes, flags = storable_json(evaluation.notes), [storable_json(asdict(flag)) for flag in evaluation.flags]
     stored = StoredEvaluation(key(evaluation.provenance), evaluation.verdict, report, notes, flags)
     run.when_done.append(stored.save)
     return Tested(evaluation, report)

@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from msgspec import Raw
 
-from leaderboard.scoring.rule import TestIndex
+from leaderboard.scoring.rule import TestIndex, pack_flags
 
 _OPENING, _BLANK, _BETWEEN, _CLOSING = "{\n    ", "fals", ",\n    ", "\n  }"
 _BLANK_CODES = np.frombuffer(_BLANK.encode(), dtype=np.uint8)
@@ -38,9 +38,7 @@ def bits_if_official(tests: Raw, get_index: Callable[[], TestIndex]) -> bytes | 
     passed = codes[last_letters - 1] == ord("u")
     codes[last_letters[passed, None] + np.arange(-3, 1)] = _BLANK_CODES
     codes[last_letters[~passed]] = 0
-    return (
-        np.packbits(passed, bitorder="little").tobytes() if text.replace(b"\0", b"") == blank_form else None
-    )
+    return pack_flags(passed) if text.replace(b"\0", b"") == blank_form else None
 
 
 def _blank_form(index: TestIndex) -> bytes:

@@ -33,7 +33,7 @@ def needs_review(entry: Entry) -> bool:
 
 def obstacle(entry: Entry) -> str:
     """Why the entry cannot be published yet. Blank if it can."""
-    if entry.uploads.filter(state__in=[Upload.State.WAITING, Upload.State.READING]).exists():
+    if entry.uploads.filter(state__in=Upload.UNREAD).exists():
         return "An upload is still being read."
     if entry.state != Entry.State.READY:
         return "Mend the upload's problems first."

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from evaluation.jobs.database import storable
+from evaluation.jobs.database import storable_json
 from evaluation.jobs.evaluating import Tested, records_of
 from evaluation.jobs.models import Job
 from evaluation.jobs.replaying import Replayed
@@ -38,7 +38,7 @@ def store_replayed(job: Job, replayed: Replayed) -> None:
         _record(attempt, replayed.tested, Trust.REPLAYED if replayed.replay.ok else Trust.REPRODUCED, details)
     elif attempt.server_bits is None:
         with results.changing(attempt) as current:
-            current.server_details = storable(details)
+            current.server_details = storable_json(details)
 
 
 def complete_records(task: Task, evaluation: Evaluation) -> list[Record]:
@@ -69,7 +69,7 @@ def _record(attempt: Attempt, tested: Tested, trust: Trust, details: dict[str, A
         trust=trust,
         verdict=evaluation.verdict,
         report=tested.report,
-        details=storable(about | details),
+        details=storable_json(about | details),
     )
     findings = [Finding(rule=flag.rule, evidence=flag.evidence) for flag in evaluation.flags]
     replace_findings(attempt, Finding.Source.SANDBOX, findings)

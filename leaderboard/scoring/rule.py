@@ -70,7 +70,7 @@ class TestIndex:
         filler the other, and then sort the keys. So a pass under either spelling is the real record.
         """
         if list(outcomes) == self.names:
-            return _pack_flags(np.frombuffer(bytes(outcomes.values()), dtype=np.bool_))
+            return pack_flags(np.frombuffer(bytes(outcomes.values()), dtype=np.bool_))
         return self.bits_from_names(name for name, passed in outcomes.items() if passed)
 
     def bits_from_names(self, names: Iterable[str]) -> bytes:
@@ -93,10 +93,10 @@ class TestIndex:
     def _pack(self, positions: Iterable[int]) -> bytes:
         flags = np.zeros(len(self), dtype=np.bool_)
         flags[list(positions)] = True
-        return _pack_flags(flags)
+        return pack_flags(flags)
 
 
-def _pack_flags(flags: NDArray[np.bool_]) -> bytes:
+def pack_flags(flags: NDArray[np.bool_]) -> bytes:
     return np.packbits(flags, bitorder="little").tobytes()
 
 

@@ -1,8 +1,9 @@
 import pytest
 from django.core.management import CommandError, call_command
 
-from tests.support.commands import cleanroom, site_environment
+from tests.support.commands import cleanroom
 from tests.support.hosted import STOCK_CONFIG
+from tests.support.site import site_environment
 
 
 def test_the_stock_configuration_passes_on_an_empty_data_folder(tmp_path):

@@ -8,11 +8,11 @@ import pytest
 from celery import Celery
 
 from evaluation.jobs.broker import RUN_JOBS, SANDBOX_QUEUE
-from tests.support.commands import cleanroom, site_environment
+from tests.support.commands import cleanroom
 from tests.support.engine import copy_image
 from tests.support.jobs import tiny_solution, write_tiny_suite
 from tests.support.services import Postgres, Redis, wait_until
-from tests.support.site import CLEANROOM
+from tests.support.site import CLEANROOM, site_environment
 from tests.support.uploads import pack
 
 pytestmark = [pytest.mark.docker, pytest.mark.services, pytest.mark.timeout(1500)]

@@ -8,10 +8,10 @@ import pytest
 
 from evaluation.sandbox.ownership import JOB_LABEL
 from leaderboard.config import SQLITE_FILE
-from tests.support.commands import cleanroom, site_environment
+from tests.support.commands import cleanroom
 from tests.support.jobs import tiny_solution, write_tiny_suite
 from tests.support.services import wait_until
-from tests.support.site import CLEANROOM
+from tests.support.site import CLEANROOM, site_environment
 
 pytestmark = [pytest.mark.docker, pytest.mark.services]
 

@@ -7,11 +7,11 @@ import pytest
 import requests
 
 from tests.support import uploads
-from tests.support.commands import cleanroom, site_environment
+from tests.support.commands import cleanroom
 from tests.support.entries import ALPHA, SMALL_TESTS, write_suite
 from tests.support.production import upload_twenty_under_load
 from tests.support.services import wait_until
-from tests.support.site import Site
+from tests.support.site import Site, site_environment
 
 pytestmark = pytest.mark.services
 QUIET = ("--no-sandbox", "--no-examples")

@@ -2,9 +2,7 @@
 
 import subprocess
 
-from tests.support.site import CLEANROOM, site_environment
-
-__all__ = ["cleanroom", "site_environment"]
+from tests.support.site import CLEANROOM
 
 
 def cleanroom(*arguments, env, check=True):

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from evaluation.agents.config.types import ConfigProblem
+from evaluation.text import UNSTORABLE
 
 T = TypeVar("T")
 
@@ -132,8 +133,7 @@ def is_plain_data(value: Any) -> bool:
 
 
 def is_storable(text: str) -> bool:
-    """PostgreSQL takes neither a null character nor half of a surrogate pair."""
-    return not any(c == "\0" or "\ud800" <= c <= "\udfff" for c in text)
+    return not UNSTORABLE.search(text)
 
 
 def _is_padded(value: Any, kind: type) -> bool:
