@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import urljoin
 
 import requests
 
@@ -44,6 +45,9 @@ def _requests_a_second(url: str, seconds: int) -> tuple[float, int]:
 def _first_load_bytes(site: str) -> int:
     page = requests.get(site, timeout=60).text
     paths = {"/", *re.findall(r'<(?:script|link|img)\b[^>]*\s(?:src|href)="(/static/[^"]+)"', page)}
+    for sheet in [path for path in paths if path.endswith(".css")]:
+        fonts = re.findall(r'url\("?([^")]+\.woff2)', requests.get(site + sheet, timeout=60).text)
+        paths |= {urljoin(sheet, font) for font in fonts}
     return sum(
         len(requests.get(site + path, headers=_GZIP, stream=True, timeout=60).raw.read()) for path in paths
     )

@@ -39,10 +39,11 @@ class DisputeSettings:
         return round(abs(claimed_rate - server_rate), 12) > self.dispute_tolerance
 
 
-def rescore_entry(entry: Entry) -> None:
+def rescore_entry(entry: Entry, tasks: list[Task] | None = None) -> None:
+    """Pass `tasks` only if they are `current_tasks()`, read under the suite's lock that is still held."""
     assert entry.suite is not None
     with entry.suite.locked():
-        _rescore(entry.suite.current_tasks(), [entry.pk])
+        _rescore(tasks or entry.suite.current_tasks(), [entry.pk])
         entry.touch()
 
 

@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from leaderboard.entries import files, signals
 from leaderboard.entries.audits import audit_file, replace_findings
+from leaderboard.entries.inserting import insert_rows
 from leaderboard.entries.models import Attempt, Entry, Finding, IndexVersion, Task
 from leaderboard.entries.rescoring import rescore_entry
 from leaderboard.entries.tasks import fetch_solutions, send
@@ -99,12 +100,15 @@ def store_attempts(entry: Entry, run: Run, kept: dict[str, Kept]) -> None:
             files.discard_on_commit(stored_before - _keys(attempt))
         else:
             attempts.append(attempt)
-    Attempt.objects.bulk_create(attempts)
+    if to_check:
+        Attempt.objects.bulk_create(attempts)  # their findings and jobs need the keys
+    else:
+        insert_rows(attempts)
 
     for attempt, task_files in to_check:
         if task_files.trajectory:
             replace_findings(attempt, Finding.Source.AUDIT, task_files.findings)
-    rescore_entry(entry)
+    rescore_entry(entry, list(tasks.values()))
     if any(attempt.pointer_due for attempt, _ in to_check):
         send(fetch_solutions)
     if ready := [attempt for attempt, _ in to_check if attempt.solution or attempt.trajectory]:

@@ -14,7 +14,7 @@ from msgspec import Raw
 from leaderboard.scoring.rule import TestIndex, pack_flags
 
 _OPENING, _BLANK, _BETWEEN, _CLOSING = "{\n    ", "fals", ",\n    ", "\n  }"
-_BLANK_CODES = np.frombuffer(_BLANK.encode(), dtype=np.uint8)
+_BLANK_WORD = np.frombuffer(_BLANK.encode(), dtype=np.uint32)
 _blank_forms: WeakKeyDictionary[TestIndex, bytes] = WeakKeyDictionary()
 
 
@@ -36,7 +36,8 @@ def bits_if_official(tests: Raw, get_index: Callable[[], TestIndex]) -> bytes | 
         return None
     # The only JSON values that end in `e` are true and false.
     passed = codes[last_letters - 1] == ord("u")
-    codes[last_letters[passed, None] + np.arange(-3, 1)] = _BLANK_CODES
+    words_from_each_byte = np.ndarray(len(text) - 3, _BLANK_WORD.dtype, text, strides=1)
+    words_from_each_byte[last_letters[passed] - 3] = _BLANK_WORD
     codes[last_letters[~passed]] = 0
     return pack_flags(passed) if text.replace(b"\0", b"") == blank_form else None
 
