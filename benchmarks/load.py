@@ -8,12 +8,14 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from statistics import median
 from urllib.parse import urljoin
 
 import requests
 
 from tests.support.services import free_port, listens, wait_until
 
+ROUNDS = 7
 _CONFIGURATION = Path(__file__).resolve().parents[1] / "deploy" / "gunicorn.conf.py"
 _GZIP = {"Accept-Encoding": "gzip"}
 
@@ -75,7 +77,9 @@ def _csv(site: str, master: int) -> None:
 def measure() -> None:
     with _server(workers=2) as (site, _):
         _requests_a_second(f"{site}/", 3)
-        (health, _), (board, failed) = (_requests_a_second(site + path, 10) for path in ("/healthz", "/"))
+        rounds = [[_requests_a_second(site + path, 3) for path in ("/healthz", "/")] for _ in range(ROUNDS)]
+        health, board = (median(rate for rate, _ in side) for side in zip(*rounds, strict=True))
+        failed = sum(errors for _, (_, errors) in rounds)
         print(f"Board, 64 connections: {board:.0f} requests a second, with {failed} errors")
         print(f"  beside {health:.0f} for /healthz: {board / health:.2f} of its rate")
         print(f"The board's first load, before charts: {_first_load_bytes(site) / 1000:.0f} KB")

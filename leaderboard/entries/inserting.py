@@ -1,4 +1,4 @@
-"""Inserts many rows that mostly hold the same values. `bulk_create` prepares each value of each row afresh."""
+"""Inserts many rows that mostly hold the same values, which `bulk_create` would prepare again for each."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -13,7 +13,7 @@ from leaderboard.scoring import rule
 from leaderboard.scoring.cells import CELL, Cells, Kind, empty_cells, lowest_trust
 from leaderboard.scoring.trust import LEVELS, Trust
 
-_ENTRIES_A_BATCH = 250
+_ENTRIES_A_BATCH = 50
 _TRUST_LEVELS = {trust.value: trust.level for trust in Trust}
 _EVIDENCE = (
     "entry_id",
@@ -80,7 +80,7 @@ def _work_out(tasks: list[Task], entry_ids: list[int], evidence: Collection[Any]
     Works on plain tuples, since a strike brings 200,000 attempts through this loop.
     """
     disputes = from_environment(DisputeSettings)
-    columns = {task.pk: (column, task, task.counted) for column, task in enumerate(tasks)}
+    columns = {task.pk: (column, task, task.index_id, task.counted) for column, task in enumerate(tasks)}
     rows = {pk: row for row, pk in enumerate(entry_ids)}
     disputed = [0] * len(entry_ids)
     reported, counts = Trust.REPORTED.level, Kind.COUNTED.value
@@ -88,15 +88,16 @@ def _work_out(tasks: list[Task], entry_ids: list[int], evidence: Collection[Any]
     for entry, task_id, index, bits, rate, server_index, server_bits, trust, banned, cost, calls in evidence:
         if task_id not in columns:
             continue
-        column, task, counted = columns[task_id]
+        column, task, present_index, counted = columns[task_id]
         level, total = reported, counted.total
         if bits is not None:
-            kind, passed = counts, counted.passed(task.current_bits(bits, index))
+            kind = counts
+            passed = counted.passed(bits if index == present_index else task.current_bits(bits, index))
             rate = rule.pass_rate(passed, total)
         else:
             kind = Kind.WAITING if rate is None else Kind.BARE_RATE
             passed = total = rule.NO_COUNT
-        if server_is_ranked(server_bits is not None, rate is not None, task.unreliable):
+        if server_bits is not None and server_is_ranked(True, rate is not None, task.unreliable):
             kind, level, total = counts, _TRUST_LEVELS[trust], counted.total
             passed = counted.passed(task.current_bits(server_bits, server_index))
             claimed_rate, rate = rate, rule.pass_rate(passed, total)
@@ -106,6 +107,6 @@ def _work_out(tasks: list[Task], entry_ids: list[int], evidence: Collection[Any]
         places.append(rows[entry] * len(tasks) + column)
         values.append((kind, level, passed, total, rate or 0.0, cost, calls))
 
-    cells = empty_cells(len(entry_ids), [counted.total for _, _, counted in columns.values()])
+    cells = empty_cells(len(entry_ids), [counted.total for *_, counted in columns.values()])
     cells.reshape(-1)[places] = np.array(values, dtype=CELL)
     return cells, disputed

@@ -1,9 +1,9 @@
 """Boards: the one place where entries are filtered, totalled and ranked, for pages, API, charts and CSV."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any, NamedTuple, Self, overload
 from uuid import UUID
 
@@ -94,7 +94,7 @@ class Results:
         return Standing(self, row, self.ranks[row])
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Standing:
     """One entry's line: row `row` of `results`. A figure that is not known is None."""
 
@@ -176,6 +176,10 @@ class Filters:
     def narrows_tasks(self) -> bool:
         return bool(self.languages or self.difficulties or self.tasks)
 
+    @property
+    def hides_entries(self) -> bool:
+        return replace(self, languages=(), difficulties=(), tasks=()) != Filters()
+
     def keeps_task(self, task: Task) -> bool:
         return (
             (_among(task.language, self.languages) or _among(task.language_name, self.languages))
@@ -217,9 +221,9 @@ class Board(Sequence[Standing]):
                 [c for c, task in enumerate(results.tasks) if filters.keeps_task(task)]
             )
         self.suite, self.filters, self.results = suite, filters, results
-        self.rows = [
-            row for row in results.order if results.tasks and filters.keeps_entry(results.entries[row])
-        ]
+        self.rows = list(results.order) if results.tasks else []
+        if filters.hides_entries:
+            self.rows = [row for row in self.rows if filters.keeps_entry(results.entries[row])]
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -230,18 +234,19 @@ class Board(Sequence[Standing]):
     def __getitem__(self, at: slice) -> list[Standing]: ...
     def __getitem__(self, at: int | slice) -> Standing | list[Standing]:
         if isinstance(at, slice):
-            return [self[place] for place in range(*at.indices(len(self)))]
+            return [self.results.standing(row) for row in self.rows[at]]
         return self.results.standing(self.rows[at])
+
+
+_latest_results: dict[int, tuple[UUID, Results]] = {}
 
 
 def public_results(suite: Suite) -> Results:
     """Kept in this process until the suite's revision changes, so pass a suite that was just read."""
-    return _public_results(suite, suite.revision)
-
-
-@lru_cache(maxsize=4)
-def _public_results(suite: Suite, revision: UUID) -> Results:
-    return Results.load(suite, Entry.objects.public())
+    kept = _latest_results.get(suite.pk)
+    if kept is None or kept[0] != suite.revision:
+        kept = _latest_results[suite.pk] = (suite.revision, Results.load(suite, Entry.objects.public()))
+    return kept[1]
 
 
 def standing_of(entry: Entry) -> Standing | None:

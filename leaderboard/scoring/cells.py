@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,8 +73,7 @@ def known(value: float) -> float | None:
     return None if math.isnan(value) else float(value)
 
 
-@dataclass(frozen=True)
-class Cell:
+class Cell(NamedTuple):
     """One entry on one task, in plain values."""
 
     kind: Kind
@@ -94,11 +93,12 @@ class Cell:
     @classmethod
     def each(cls, cells: Cells) -> list[Self]:
         """From one row or one column."""
+        kinds = list(Kind)
         flags = zip(resolved(cells).tolist(), almost_resolved(cells).tolist(), strict=True)
         return [
             cls(
-                Kind(kind),
-                None if kind == Kind.NOT_ATTEMPTED else LEVELS[trust],
+                kinds[kind],
+                LEVELS[trust] if kind else None,
                 None if passed == rule.NO_COUNT else passed,
                 None if total == rule.NO_COUNT else total,
                 rate,

@@ -83,6 +83,13 @@ class TestIndex:
             return np.zeros(len(self), dtype=np.bool_)
         return np.unpackbits(packed, count=len(self), bitorder="little").astype(np.bool_)
 
+    def pass_counts(self, bitsets: Sequence[bytes]) -> NDArray[np.int32]:
+        """For each test, how many of these bitsets have it."""
+        width = -(-len(self) // 8)
+        packed = np.frombuffer(b"".join(bits.ljust(width, b"\0") for bits in bitsets), dtype=np.uint8)
+        flags = np.unpackbits(packed.reshape(len(bitsets), width), 1, len(self), bitorder="little")
+        return np.asarray(flags.sum(axis=0, dtype=np.int32))
+
     def names_in(self, bits: bytes) -> list[str]:
         return [self.names[position] for position in np.flatnonzero(self.flags(bits))]
 

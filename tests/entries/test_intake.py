@@ -104,7 +104,7 @@ def test_a_failure_while_storing_leaves_nothing_and_is_tried_again(monkeypatch):
     entry = intake.receive(run(**solution(b"x")), None, intake.Details())
     before = stored_files()
     with monkeypatch.context() as patch, pytest.raises(OSError, match="disk"):
-        patch.setattr(storing, "rescore_entry", lambda entry: (_ for _ in ()).throw(OSError("disk")))
+        patch.setattr(storing, "rescore_entry", lambda *given: (_ for _ in ()).throw(OSError("disk")))
         read_uploads(entry)
     assert (stored_files(), entry.attempts.count()) == (before, 0)
 

@@ -16,7 +16,7 @@ from leaderboard.scoring.rule import TaskScore
 
 def result_row(standing: Standing, task: Task, cell: Cell) -> dict[str, Any]:
     about = {"entry": standing.entry, "task": task}
-    return vars(cell) | about | {"attempted": cell.attempted, "kind": cell.kind.name.lower()}
+    return cell._asdict() | about | {"attempted": cell.attempted, "kind": cell.kind.name.lower()}
 
 
 class ResultSerializer(serializer_of(Cell, without=("kind",))):  # type: ignore[misc]

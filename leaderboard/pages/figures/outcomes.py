@@ -108,9 +108,7 @@ def _ranked_bits(task: Task) -> Iterator[bytes]:
 def hardest_tests(task: Task) -> Hardest:
     ranked = list(_ranked_bits(task))
     index, positions = task.test_index(), counted_positions(task)
-    passes = np.zeros(len(index), dtype=np.int32)
-    for bits in ranked:
-        passes += index.flags(bits)
+    passes = index.pass_counts(ranked)
     order = positions[np.argsort(passes[positions], kind="stable")]
     names = [index.names[position] for position in order.tolist()]
     return Hardest(len(ranked), list(map(PassCount, names, passes[order].tolist())))

@@ -1,6 +1,7 @@
 """Tags for the tables and charts of the public pages: `{% load figures %}`."""
 
 from collections.abc import Callable, Iterable
+from html import escape
 from typing import Any
 
 from django import template
@@ -76,8 +77,12 @@ def select(context: template.Context, choice: Choice) -> SafeString:
 
 @register.filter
 def option_list(options: Iterable[tuple[str, str]], chosen: str) -> SafeString:
-    rows = ((value, " selected" if value == chosen else "", label) for value, label in options)
-    return format_html_join("", '<option value="{}"{}>{}</option>', rows)
+    """Escapes for itself, since `format_html` is ten times slower, and there may be a thousand."""
+    rows = (
+        f'<option value="{escape(value)}"{" selected" if value == chosen else ""}>{escape(label)}</option>'
+        for value, label in options
+    )
+    return SafeString("".join(rows))
 
 
 @register.simple_tag
