@@ -58,6 +58,7 @@ def task_by_task(first: Standing, second: Standing, suite: str) -> Chart:
         {
             "type": "scatter",
             "mode": "markers",
+            "cliponaxis": False,
             "name": name,
             "x": [b for _, _, b in side],
             "y": [a for _, a, _ in side],

@@ -111,6 +111,7 @@ def _chart(
     markers = {
         "type": "scatter",
         "mode": "markers",
+        "cliponaxis": False,
         "x": [point.x for point in points],
         "y": [point.score for point in points],
         "marker": {

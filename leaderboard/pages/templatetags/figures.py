@@ -160,7 +160,7 @@ def test_name(name: str) -> SafeString:
     """With its branch and module played down."""
     before, dot, _ = name.partition("[")[0].rpartition(".")
     path = before + dot
-    return format_html('<code><span class="muted">{}</span>{}</code>', path, name.removeprefix(path))
+    return format_html('<code><span class="muted">{}</span><wbr>{}</code>', path, name.removeprefix(path))
 
 
 @register.filter
