@@ -1,4 +1,4 @@
-# Any Debian image with Python 3.11 or later will do.
+# Any Debian image with Python 3.11 or later, and its venv module, will do.
 ARG BASE_IMAGE=python:3.11-slim-bookworm
 
 FROM ${BASE_IMAGE} AS build

@@ -123,7 +123,9 @@ def restore_backup(path: Path) -> None:
     """Into an empty site: one with no accounts or teams, and no entries but those that it ships with."""
     try:
         archive = zipfile.ZipFile(path)
-    except (OSError, zipfile.BadZipFile) as error:
+    except OSError as error:
+        raise BackupError(f"{path}: it cannot be opened ({error.strerror}).") from error
+    except zipfile.BadZipFile as error:
         raise BackupError(f"{path}: this is not a whole backup ({error}).") from error
     with archive:
         manifest = _checked_manifest(archive, path)
