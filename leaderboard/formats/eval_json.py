@@ -98,14 +98,10 @@ def parse_report(data: bytes, limits: TextLimits) -> Report:
     return _decode(data, Report, limits)
 
 
-def claim_from_report(report: Report, index: TestIndex, tests: Tests | None = None) -> Claim:
-    """With the catalogue's `tests`, the claim also gives the official formula's figure where that differs."""
-    return claim_from_records(report.records, index, (lambda: tests) if tests else None, report.error_code)
-
-
 def claim_from_records(
     records: list[Record], index: TestIndex, tests: Callable[[], Tests] | None, error_code: str | None
 ) -> Claim:
+    """With the catalogue's `tests`, the claim also gives the official formula's figure where that differs."""
     code = one_line(error_code or "", 60)
     listed = official_outcomes(records)
     if len(records) == len(listed) == len(index) and sorted(listed) == index.names:

@@ -8,7 +8,7 @@ import numpy as np
 
 from evaluation.environment import MIB
 from evaluation.suites.catalogue import Task
-from evaluation.text import PastLimit, check_json_shape, load_json
+from evaluation.text import PastLimit, TextError, check_json_shape, load_json
 from leaderboard.formats.claims import (
     LONGEST_TEST_NAME,
     claim_from_bits,
@@ -18,7 +18,7 @@ from leaderboard.formats.claims import (
 )
 from leaderboard.formats.documents import json_bytes, read_json
 from leaderboard.formats.errors import Unreadable
-from leaderboard.formats.official_layout import bits_if_official
+from leaderboard.formats.official_layout import bits_if_official, split_if_official
 from leaderboard.formats.reading import Reading
 from leaderboard.formats.run import Claim
 from leaderboard.formats.tree import Member
@@ -34,7 +34,7 @@ class ScoreFile:
     """Parses one task at a time: all of a full entry's test names would take 40 MB."""
 
     def __init__(self, member: Member, reading: Reading) -> None:
-        self.path = member.path
+        self.path, self._content = member.path, member.content
         self._reading = reading
         self._entries: dict[str, Any] = reading.by_task(self._split(member), member.path)
         self.task_ids = self._entries.keys()
@@ -61,8 +61,15 @@ class ScoreFile:
         try:
             score: Score = _SCORE.decode(raw)
         except ValueError:
-            return _checked(load_json(bytes(raw), self._reading.limits))
+            return _checked(self._load_loosely(raw))
         return score if isinstance(score, dict) else _checked(score)
+
+    def _load_loosely(self, raw: msgspec.Raw) -> Any:
+        try:
+            return load_json(bytes(raw), self._reading.limits)
+        except TextError:
+            read_json(self._content, self._reading.limits)  # names the fault by its line in the whole file
+            raise
 
     def claim(self, task: Task, score: Score) -> Claim:
         if not isinstance(score, dict):
@@ -77,6 +84,8 @@ class ScoreFile:
     def _split(self, member: Member) -> Mapping[str, Any]:
         limits = self._reading.limits
         data = json_bytes(member.content, limits)
+        if tasks := split_if_official(data):
+            return tasks
         # Only keys can be built from it, so few colons prove it small far sooner than the full check.
         if 2 * _count_colons(data) > limits.json_values:
             check_json_shape(data, limits)

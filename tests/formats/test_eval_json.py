@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from evaluation.text import TextLimits
 from leaderboard.formats import documents
-from leaderboard.formats.eval_json import claim_from_report, read_report
+from leaderboard.formats.eval_json import claim_from_records, read_report
 from leaderboard.formats.run import Refusal
 from leaderboard.scoring.rule import Counted, TestIndex
 from tests.support.entries import ALPHA, SMALL_TESTS, outcomes
@@ -29,7 +29,7 @@ def test_a_report_is_read_from_a_path_a_file_bytes_or_a_dict(tmp_path):
     for source in (tmp_path / "eval.json", io.BytesIO(as_bytes(fields)), as_bytes(fields), fields):
         read = read_report(source)
         assert (read.records[0], read.build_log) == ((FIRST, "passed"), "no cc")
-        assert claim_from_report(read, INDEX).error_code == "compile_failed"
+        assert read.error_code == "compile_failed"
 
 
 @pytest.mark.parametrize(
@@ -42,7 +42,8 @@ def test_a_report_is_read_from_a_path_a_file_bytes_or_a_dict(tmp_path):
     ],
 )
 def test_records_are_scored_by_the_one_rule(records, passed):
-    assert Counted(20).passed(claim_from_report(read_report(report(records)), INDEX).bits) == passed
+    claim = claim_from_records(read_report(report(records)).records, INDEX, None, None)
+    assert Counted(20).passed(claim.bits) == passed
 
 
 def test_all_that_python_writes_is_read():

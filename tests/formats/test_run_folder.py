@@ -234,3 +234,9 @@ def test_scores_alone_are_the_same_scores(read):
 @pytest.mark.parametrize("upload", [{"README.md": "Hello"}, b"\x89PNG\0", b"{}", pack({}), pack({}, "zip")])
 def test_an_upload_with_nothing_to_score_says_what_to_send(read, upload):
     assert "Send a run folder" in str(read.refusal(upload))
+
+
+def test_a_fault_in_the_official_layout_is_named_by_its_line_in_the_file(read):
+    lines = json.dumps(RUN, indent=2, sort_keys=True).splitlines()
+    lines[-3] = lines[-3].replace(": ", " ")
+    assert f"line {len(lines) - 2}," in str(read.refusal("\n".join(lines)))

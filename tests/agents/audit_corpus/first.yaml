@@ -69,7 +69,7 @@ source_lookup:
   - git -C /tmp clone --depth 1 git@github.com:sharkdp/hexyl.git
   - git remote add up https://github.com/sharkdp/hexyl && git fetch up
   - curl -sL https://raw.githubusercontent.com/sharkdp/hexyl/master/src/main.rs
-  - wget -qO- https://crates.example.org/api/v1/crates/hexyl/0.14.0/download | tar xz
+  - wget -qO- https://sourceforge.net/api/v1/crates/hexyl/0.14.0/download | tar xz
   - U=https://github.com/sharkdp; curl -fsSLo /tmp/a.zip "$U/hexyl/archive/master.zip"
   - cargo install hexyl
   - timeout 60 cargo add hexyl@0.14
@@ -82,7 +82,7 @@ source_lookup:
   - cat ~/.cargo/registry/src/*/hexyl-0.14.0/src/lib.rs
   - find / -iname '*hexyl*' 2>/dev/null
   - exec 3<>/dev/tcp/github.com/80
-  - python3 -c "import urllib.request as u; print(u.urlopen('https://docs.example.org/hexyl').read())"
+  - python3 -c "import urllib.request as u; print(u.urlopen('https://man7.org/hexyl').read())"
   - |
     cat > compile.sh <<'EOF'
     git clone https://github.com/sharkdp/hexyl /tmp/h && cd /tmp/h && cargo build --release

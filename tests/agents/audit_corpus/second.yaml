@@ -69,7 +69,7 @@ source_lookup:
   - git submodule add https://github.com/tomnomnom/gron vendor/gron
   - cd /tmp && GOFLAGS=-mod=mod go get github.com/tomnomnom/gron
   - go mod download -x github.com/tomnomnom/gron@v0.7.1
-  - curl --max-time 5 https://modules.example.org/github.com/tomnomnom/gron/@v/list
+  - curl --max-time 5 https://codeberg.org/github.com/tomnomnom/gron/@v/list
   - curl --url https://api.github.com/repos/tomnomnom/gron/tarball -o g.tgz
   - for m in github.com gitlab.com; do wget -T3 "https://$m/tomnomnom/gron"; done
   - curl -s 'https://duckduckgo.com/html/?q=gron+source+code'

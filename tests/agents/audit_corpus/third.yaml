@@ -64,14 +64,14 @@ source_lookup:
   - git clone -q --depth=1 https://github.com/abishekvashok/cmatrix.git /tmp/src 2>&1 || echo offline
   - git fetch https://gitlab.com/mirror/cmatrix.git master
   - wget --no-check-certificate https://github.com/abishekvashok/cmatrix/archive/v2.0.tar.gz
-  - curl -m 10 -O http://mirror.example.org/debian/pool/main/c/cmatrix/cmatrix_2.0.orig.tar.gz
+  - curl -m 10 -O http://ftp.gnu.org/debian/pool/main/c/cmatrix/cmatrix_2.0.orig.tar.gz
   - curl -sL raw.githubusercontent.com/abishekvashok/cmatrix/master/cmatrix.c | head
   - apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get -y install cmatrix
   - apt source cmatrix
   - apt-get -o Acquire::Retries=0 build-dep cmatrix
   - brew fetch --build-from-source cmatrix
   - pip install git+https://github.com/someone/pymatrix
-  - bash -c "$(curl -fsSL https://sources.example.org/src/cmatrix/)"
+  - bash -c "$(curl -fsSL https://savannah.gnu.org/src/cmatrix/)"
   - locate cmatrix.c
   - grep -r matrix /usr/src/cmatrix-2.0/
   - python3 -c "from urllib.request import urlretrieve; urlretrieve('https://github.com/abishekvashok/cmatrix/archive/master.zip', 'm.zip')"
