@@ -14,7 +14,6 @@ from benchmarks import large_uploads
 from benchmarks.synthetic import Synthetic
 from evaluation.suites.installed import official_suite
 from leaderboard.config import SETTINGS_MODULE
-from leaderboard.formats.read import read_upload
 
 ROUNDS = 5
 ENTRIES = 20
@@ -65,35 +64,16 @@ def load_and_sum(entry: Path) -> float:
     return sum(sum(outcomes) / len(outcomes) for outcomes in kept)
 
 
-def read_and_import(synthetic: Synthetic, folder: Path) -> None:
+def import_entries(synthetic: Synthetic, folder: Path) -> None:
     entries = synthetic.write_registry(folder / "registry", ENTRIES)
 
-    def read(entry: Path) -> None:
-        with tempfile.TemporaryDirectory() as scratch:
-            read_upload(entry, [synthetic.suite], Path(scratch), index_of=lambda t: synthetic.indexes[t.id])
+    def import_once() -> float:
+        with tempfile.TemporaryDirectory() as data:
+            command = [sys.executable, "-m", "benchmarks.importing", str(folder / "registry")]
+            return float(subprocess.check_output(command, env=os.environ | {"CLEANROOM_DATA_DIR": data}))
 
-    pairs = [(timed(lambda e=e: read(e)), timed(lambda e=e: load_and_sum(e))) for e in entries]
-    ours, official = map(median, zip(*pairs, strict=True))
-    row(
-        "Reading one entry, indexes cached | json and sum",
-        f"{ours:.3f} s",
-        f"{official:.3f} s",
-        official / ours,
-    )
-
-    import django
-
-    django.setup()
-    from leaderboard.entries.registry import import_registry
-    from leaderboard.entries.setup import prepare_site
-
-    prepare_site()
-    start = time.perf_counter()
-    added = [done for done in import_registry(str(folder / "registry"), synthetic.suite) if done.is_entry]
-    ours = time.perf_counter() - start
-    if [done.outcome for done in added] != ["added"] * ENTRIES:
-        sys.exit(f"The import failed: {added}")
-    official = timed(lambda: [load_and_sum(entry) for entry in entries])
+    rounds = [(import_once(), timed(lambda: list(map(load_and_sum, entries)))) for _ in range(ROUNDS + 1)][1:]
+    ours, official = map(median, zip(*rounds, strict=True))
     row(
         f"Importing {ENTRIES} entries, stored | json and sum",
         f"{ours:.2f} s",
@@ -111,7 +91,7 @@ def intake_memory(synthetic: Synthetic, folder: Path) -> None:
 
 
 def main() -> None:
-    parts = {"score": score_a_run, "import": read_and_import, "memory": intake_memory}
+    parts = {"score": score_a_run, "import": import_entries, "memory": intake_memory}
     synthetic = Synthetic(official_suite())
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
