@@ -5,6 +5,7 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -75,12 +76,22 @@ def strike(folder: Path) -> None:
     from benchmarks.synthetic import Synthetic
     from evaluation.suites.installed import official_suite
     from leaderboard.entries.models import Suite
+    from leaderboard.entries.models.suites import _read_index
     from leaderboard.entries.strikes import match_tests, strike_tests
 
     synthetic, suite = Synthetic(official_suite()), Suite.objects.get(slug="programbench")
-    wanted = {task: index.names[:1] for task, index in synthetic.indexes.items()}
-    ours = timed(lambda: strike_tests(suite, match_tests(suite, wanted)[0], "A benchmark."))
-    each = median(timed(lambda e=entry: load_and_sum(e)) for entry in synthetic.write_registry(folder, 10))
+    entries = synthetic.write_registry(folder, 10)
+
+    def strike_each(number: int) -> None:
+        _read_index.cache_clear()  # as in a process that has just started
+        wanted = {task: [index.names[number]] for task, index in synthetic.indexes.items()}
+        strike_tests(suite, match_tests(suite, wanted)[0], "A benchmark.")
+
+    rounds = [
+        (timed(partial(strike_each, number)), timed(lambda: list(map(load_and_sum, entries))) / len(entries))
+        for number in range(ROUNDS)
+    ]
+    ours, each = map(median, zip(*rounds, strict=True))
     print(f"Striking a test in every task, and rescoring {MANY:,} entries: {ours:.2f} s")
     print(f"  beside {MANY:,} times {each:.3f} s for json and sum: {each * MANY / ours:.0f} times as fast")
 

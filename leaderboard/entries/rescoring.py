@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from evaluation.environment import from_environment
+from leaderboard.entries.bulk import fetch_rows
 from leaderboard.entries.models import Attempt, Entry, Scorecard, Suite, Task
 from leaderboard.entries.models.attempts import server_is_ranked
 from leaderboard.scoring import rule
@@ -61,7 +62,7 @@ def rescore_suite(suite: Suite) -> int:
 
 def _rescore(tasks: list[Task], entry_ids: list[int]) -> None:
     evidence = Attempt.objects.filter(entry_id__in=entry_ids).values_list(*_EVIDENCE)
-    cells, disputed = _work_out(tasks, entry_ids, list(evidence))
+    cells, disputed = _work_out(tasks, entry_ids, fetch_rows(evidence))
     scorecards = [
         Scorecard(entry_id=pk, trust=LEVELS[level], disputed_tasks=disputes, packed_cells=row.tobytes())
         for pk, level, disputes, row in zip(entry_ids, lowest_trust(cells), disputed, cells, strict=True)

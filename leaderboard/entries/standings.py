@@ -10,6 +10,7 @@ from uuid import UUID
 import numpy as np
 from django.db.models import QuerySet
 
+from leaderboard.entries.bulk import fetch_rows
 from leaderboard.entries.models import Entry, Suite, Task
 from leaderboard.scoring.cells import CELL, Cell, Cells, Kind, Totals, attempted, empty_cells, known
 from leaderboard.scoring.ranking import ranks
@@ -55,7 +56,7 @@ class Results:
     def load(cls, suite: Suite, entries: QuerySet[Entry]) -> Self:
         tasks = suite.current_tasks()
         scored = entries.filter(suite=suite, scorecard__isnull=False).order_by("pk")
-        rows = list(scored.values_list(*_COLUMNS, "scorecard__packed_cells"))
+        rows = fetch_rows(scored.values_list(*_COLUMNS, "scorecard__packed_cells"))
         blank = empty_cells(1, [task.counted.total for task in tasks]).tobytes()
         cells = np.frombuffer(b"".join(row[-1] or blank for row in rows), dtype=CELL)
         return cls(tasks, [Listing(*row[:-1]) for row in rows], cells.reshape(len(rows), len(tasks)))

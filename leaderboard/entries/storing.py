@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from leaderboard.entries import files, signals
 from leaderboard.entries.audits import audit_file, replace_findings
-from leaderboard.entries.inserting import insert_rows
+from leaderboard.entries.bulk import insert_rows
 from leaderboard.entries.models import Attempt, Entry, Finding, IndexVersion, Task
 from leaderboard.entries.rescoring import rescore_entry
 from leaderboard.entries.tasks import fetch_solutions, send

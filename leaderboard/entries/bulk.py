@@ -1,14 +1,35 @@
-"""Inserts many rows that mostly hold the same values, which `bulk_create` would prepare again for each."""
+"""Moves many rows in and out of the database, faster than the ORM does."""
 
 from collections.abc import Sequence
 from typing import Any
 
+from django.core.exceptions import EmptyResultSet
 from django.db import connections, router
-from django.db.models import Field, Model
+from django.db.models import Field, Model, QuerySet
+
+
+def fetch_rows(values: "QuerySet[Any, Any]") -> list[Any]:
+    """The tuples of a `values_list`. Django asks PostgreSQL for text, in which bytes come as hexadecimal."""
+    connection = connections[values.db]
+    if connection.vendor != "postgresql":
+        return list(values)
+    import psycopg
+
+    try:
+        sql, parameters = values.query.get_compiler(values.db).as_sql()
+    except EmptyResultSet:
+        return []
+    connection.close_if_health_check_failed()
+    connection.ensure_connection()
+    with connection.wrap_database_errors, psycopg.Cursor(connection.connection) as cursor:
+        return cursor.execute(sql.encode(), parameters, binary=True).fetchall()
 
 
 def insert_rows(rows: Sequence[Model]) -> None:
-    """The objects get no primary keys, and their files must already be in storage."""
+    """For rows that mostly hold the same values, which `bulk_create` would prepare again for each.
+
+    The objects get no primary keys, and their files must already be in storage.
+    """
     if not rows:
         return
     model = type(rows[0])
