@@ -3,7 +3,6 @@
 import os
 import sys
 from importlib import import_module
-from importlib.metadata import version
 
 from evaluation.environment import BadSetting
 from leaderboard.config import SETTINGS_MODULE
@@ -17,6 +16,8 @@ def main() -> None:
     command = sys.argv[1] if len(sys.argv) > 1 else ""
     try:
         if command in ("--version", "version"):
+            from importlib.metadata import version  # slow to import
+
             print(version("cleanroom-leaderboard"))
         elif command in _STANDALONE:
             sys.exit(import_module(_STANDALONE[command]).main(sys.argv[2:]))
