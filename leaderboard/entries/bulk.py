@@ -42,10 +42,11 @@ def insert_rows(rows: Sequence[Model]) -> None:
             return [field.get_db_prep_save(values[0], connection)] * len(values)
         return [field.get_db_prep_save(value, connection) for value in values]
 
-    quote = connection.ops.quote_name
-    names, places = ", ".join(quote(str(field.column)) for field in fields), ", ".join(["%s"] * len(fields))
     with connection.cursor() as cursor:
-        cursor.executemany(
-            f"INSERT INTO {quote(model._meta.db_table)} ({names}) VALUES ({places})",
-            list(zip(*map(column, fields), strict=True)),
-        )
+        cursor.executemany(insert_statement(model, fields), list(zip(*map(column, fields), strict=True)))
+
+
+def insert_statement(model: type[Model], fields: "Sequence[Field[Any, Any]]") -> str:
+    quote = connections[router.db_for_write(model)].ops.quote_name
+    names, places = ", ".join(quote(str(field.column)) for field in fields), ", ".join(["%s"] * len(fields))
+    return f"INSERT INTO {quote(model._meta.db_table)} ({names}) VALUES ({places})"

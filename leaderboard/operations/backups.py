@@ -28,6 +28,7 @@ from django.db.migrations.executor import MigrationExecutor
 from django.db.models import Model
 
 from evaluation.suites.installed import PRACTICE, suites_dir
+from leaderboard.entries.bulk import insert_statement
 from leaderboard.entries.models import Entry, Suite
 from leaderboard.entries.setup import prepare_site
 from leaderboard.teams.models import Team
@@ -198,9 +199,7 @@ def _insert_rows(model: type[Model], columns: list[str], lines: IO[bytes]) -> No
     """In plain SQL, since the ORM would stamp `auto_now` fields afresh."""
     by_name = {field.attname: field for field in model._meta.concrete_fields}
     fields = [by_name[column] for column in columns]
-    quote = connection.ops.quote_name
-    names = ", ".join(quote(str(field.column)) for field in fields)
-    insert = f"INSERT INTO {quote(model._meta.db_table)} ({names}) VALUES ({', '.join(['%s'] * len(fields))})"
+    insert = insert_statement(model, fields)
     with connection.cursor() as cursor:
         while batch := list(islice(lines, _ROWS_A_BATCH)):
             rows = [

@@ -60,7 +60,7 @@ def read_again(entry: Entry, system: str = "", task: str = "") -> None:
 
 
 def is_being_read(uploads: Iterable[Upload]) -> bool:
-    return any(upload.state in (Upload.State.WAITING, Upload.State.READING) for upload in uploads)
+    return any(upload.state in Upload.UNREAD for upload in uploads)
 
 
 def is_editable(entry: Entry) -> bool:
