@@ -4,6 +4,7 @@ import sys
 import time
 
 from benchmarks.population import start_django
+from benchmarks.score import ENTRIES
 from evaluation.suites.installed import official_suite
 
 if __name__ == "__main__":
@@ -13,5 +14,5 @@ if __name__ == "__main__":
     start = time.perf_counter()
     imported = [done for done in import_registry(sys.argv[1], official_suite()) if done.is_entry]
     print(time.perf_counter() - start)
-    if {done.outcome for done in imported} != {"added"}:
+    if [done.outcome for done in imported] != ["added"] * ENTRIES:
         sys.exit(f"The import failed: {imported}")

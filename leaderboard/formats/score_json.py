@@ -84,13 +84,11 @@ class ScoreFile:
     def _split(self, member: Member) -> Mapping[str, Any]:
         limits = self._reading.limits
         data = json_bytes(member.content, limits)
-        if tasks := split_if_official(data):
-            return tasks
         # Only keys can be built from it, so few colons prove it small far sooner than the full check.
         if 2 * _count_colons(data) > limits.json_values:
             check_json_shape(data, limits)
         try:
-            return _TASKS.decode(data)
+            return split_if_official(data) or _TASKS.decode(data)
         except (ValueError, RecursionError):
             return _task_map(load_json(data, limits))
 

@@ -29,7 +29,7 @@ def test_a_report_is_read_from_a_path_a_file_bytes_or_a_dict(tmp_path):
     for source in (tmp_path / "eval.json", io.BytesIO(as_bytes(fields)), as_bytes(fields), fields):
         read = read_report(source)
         assert (read.records[0], read.build_log) == ((FIRST, "passed"), "no cc")
-        assert read.error_code == "compile_failed"
+        assert claim_from_records(read.records, INDEX, None, read.error_code).error_code == "compile_failed"
 
 
 @pytest.mark.parametrize(

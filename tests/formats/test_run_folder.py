@@ -240,3 +240,9 @@ def test_a_fault_in_the_official_layout_is_named_by_its_line_in_the_file(read):
     lines = json.dumps(RUN, indent=2, sort_keys=True).splitlines()
     lines[-3] = lines[-3].replace(": ", " ")
     assert f"line {len(lines) - 2}," in str(read.refusal("\n".join(lines)))
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_the_limit_on_values_holds_for_a_score_json_in_any_layout(read, indent):
+    refusal = read.refusal({"score.json": json.dumps(RUN, indent=indent)}, limits={"json_values": 50})
+    assert "CLEANROOM_MAX_JSON_VALUES" in str(refusal)
