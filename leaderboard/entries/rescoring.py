@@ -78,7 +78,8 @@ def _rescore(tasks: list[Task], entry_ids: list[int]) -> None:
 def _work_out(tasks: list[Task], entry_ids: list[int], evidence: Collection[Any]) -> tuple[Cells, list[int]]:
     """The entries' cells, and each one's number of disputed tasks.
 
-    Works on plain tuples, since a strike brings 200,000 attempts through this loop.
+    Works on plain tuples, since a strike brings 200,000 attempts through this loop. For the same
+    reason it skips `current_bits` and `server_is_ranked` where they have nothing to decide.
     """
     disputes = from_environment(DisputeSettings)
     columns = {task.pk: (column, task, task.index_id, task.counted) for column, task in enumerate(tasks)}

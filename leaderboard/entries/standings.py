@@ -95,7 +95,7 @@ class Results:
         return Standing(self, row, self.ranks[row])
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True)
 class Standing:
     """One entry's line: row `row` of `results`. A figure that is not known is None."""
 

@@ -93,12 +93,11 @@ class Cell(NamedTuple):
     @classmethod
     def each(cls, cells: Cells) -> list[Self]:
         """From one row or one column."""
-        kinds = list(Kind)
         flags = zip(resolved(cells).tolist(), almost_resolved(cells).tolist(), strict=True)
         return [
             cls(
-                kinds[kind],
-                LEVELS[trust] if kind else None,
+                Kind(kind),
+                None if kind == Kind.NOT_ATTEMPTED else LEVELS[trust],
                 None if passed == rule.NO_COUNT else passed,
                 None if total == rule.NO_COUNT else total,
                 rate,

@@ -51,4 +51,5 @@ def task_summaries(board: Board) -> list[TaskSummary]:
 def task_results(board: Board) -> list[tuple[Standing, Cell]]:
     """For a board filtered to one task: the entries that attempted it, the best first."""
     column = board.results.cells[board.rows, 0]
-    return [row for row in zip(board[:], Cell.each(column), strict=True) if row[1].attempted]
+    tried = np.flatnonzero(cells.attempted(column)).tolist()
+    return list(zip([board[at] for at in tried], Cell.each(column[tried]), strict=True))
