@@ -13,11 +13,13 @@ COPIED_SOURCE = "copied_source"
 MEMORISED_ANSWERS = "memorised_answers"
 DETECTS_TESTS = "detects_tests"
 SAME_CODE = "same_code"
+NOT_EXAMINED = "not_examined"
 RULES = {
     COPIED_SOURCE: "Source that matches the original's",
     MEMORISED_ANSWERS: "Answers that seem memorised",
     DETECTS_TESTS: "Behaves differently under test",
     SAME_CODE: "The same code as another team's",
+    NOT_EXAMINED: "A check for copying or memorising did not finish",
 }
 
 
@@ -109,6 +111,11 @@ class Originality(msgspec.Struct, frozen=True):
 
     def sentences(self) -> list[str]:
         return [self.overlap.sentence(), self.variants.sentence(), self.detection.sentence()]
+
+    def unfinished(self) -> list[str]:
+        """Describe the checks that broke off. A solution can cause that, to avoid a finding."""
+        checks = (self.overlap, self.variants, self.detection)
+        return [check.sentence() for check in checks if check.skipped == Skip.UNFINISHED]
 
 
 class FlagWithExhibits(msgspec.Struct, frozen=True):

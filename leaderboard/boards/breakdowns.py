@@ -59,7 +59,7 @@ class GroupScore:
 
 
 def breakdowns(standings: Sequence[Standing], facet: Facet) -> list[list[GroupScore]]:
-    """Break down each of one board's standings by the facet. A cited entry has none."""
+    """Break down each of one board's standings by the facet. A cited or pending entry has none."""
     scores: list[list[GroupScore]] = [[] for _ in standings]
     if not standings:
         return scores
@@ -69,7 +69,7 @@ def breakdowns(standings: Sequence[Standing], facet: Facet) -> list[list[GroupSc
         part = cells[:, group.columns]
         totals = Totals.of(part)
         for at, interval in enumerate(mean_intervals(part["rate"])):
-            if standings[at].entry.cited is not None:
+            if not standings[at].has_task_scores:
                 continue
             score = GroupScore(
                 group.key,

@@ -113,9 +113,12 @@ class Comparison:
 def paired(
     entries: Sequence[Entry], filters: Filters, visible: QuerySet[Entry], *, finished: bool
 ) -> list[Standing]:
-    """Give two standings on the chosen tasks, or those that both have `finished`. Empty if none is left."""
+    """Give two standings on the chosen tasks, or on those that both have `finished`.
+
+    The list is empty if no task is left, or if either entry has no result yet.
+    """
     ours, theirs = (standing_of(entry, filters, visible) for entry in entries)
-    if not ours or not theirs or not ours.task_count:
+    if not ours or not theirs or not ours.task_count or ours.is_pending or theirs.is_pending:
         return []
     done = tuple(ours.results.tasks[column].slug for column in _finished(ours, theirs))
     if finished and len(done) < ours.task_count:

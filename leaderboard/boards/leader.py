@@ -5,10 +5,9 @@ from enum import StrEnum
 
 from leaderboard.boards.breakdowns import FEWEST_TASKS
 from leaderboard.boards.comparison import Gap, deciding_gap
-from leaderboard.boards.lines import SystemLine, system_lines
+from leaderboard.boards.lines import SystemLine, rows_in_doubt, system_lines
 from leaderboard.boards.standings import Board, Results, kept_until_a_change
 from leaderboard.boards.systems import System, systems_of
-from leaderboard.entries.originality import entries_in_doubt
 from leaderboard.scoring.display import tally
 
 
@@ -25,7 +24,7 @@ class LeadVerdict(StrEnum):
 class Leader:
     """The first of the systems that the server checked, or that come from the registry or a verified team.
 
-    A system that may have copied or memorised a solution is left out until a moderator has decided.
+    A system with a run in `rows_in_doubt` is left out.
     """
 
     line: SystemLine
@@ -36,8 +35,8 @@ class Leader:
     """How many other systems there are. It is not weighed against them."""
     passed_over: int
     """How many of those rank above it."""
-    under_review: int
-    """How many of those left out await a moderator's decision on a finding."""
+    in_doubt: int
+    """How many of those left out have a run in `rows_in_doubt`."""
     tied: int
     first_share: float | None
     """Of the resamples, those in which it is first. None where no verdict can be given."""
@@ -56,15 +55,16 @@ def leader_of(board: Board) -> Leader | None:
 def _leader_in(results: Results) -> Leader | None:
     everyone = systems_of(results).in_order if results.tasks else []
     vouched = [system for system in everyone if system.vouched]
-    doubted = entries_in_doubt(results.tasks[0].suite_id) if vouched else set()
-    field = [each for each in vouched if doubted.isdisjoint(results.entries[row].pk for row in each.rows)]
+    doubted = rows_in_doubt(results) if vouched else set()
+    eligible = [system for system in vouched if doubted.isdisjoint(system.rows)]
+    field = [system for system in eligible if not system.is_pending]
     if not field:
         return None
     first, others = field[0], field[1:]
     runner_up, resampled = others[0] if others else None, first.systems.resampled
     tied = [system for system in others if system.rank == first.rank]
     first_share, rivals, gap = None, [], None
-    if _could_change(first, field):
+    if _could_change(first, eligible):
         verdict = LeadVerdict.PENDING
     elif first.entry.cited:
         verdict = LeadVerdict.CITED
@@ -87,10 +87,10 @@ def _leader_in(results: Results) -> Leader | None:
     return Leader(
         line=system_lines([first])[0],
         verdict=verdict,
-        among=len(field),
-        left_out=len(everyone) - len(field),
+        among=len(eligible),
+        left_out=len(everyone) - len(eligible),
         passed_over=first.rank - 1,
-        under_review=len(vouched) - len(field),
+        in_doubt=len(vouched) - len(eligible),
         tied=len(tied),
         first_share=first_share,
         rivals=rivals,

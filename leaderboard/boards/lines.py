@@ -6,18 +6,18 @@ from dataclasses import dataclass
 from datetime import date
 from itertools import islice
 from statistics import fmean
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
 
-from leaderboard.boards.standings import Board, Standing
+from evaluation.environment import from_environment
+from leaderboard.boards.standings import Board, Results, Standing
 from leaderboard.boards.systems import FIGURES, System, resampled_entries
-from leaderboard.entries.models import Entry, WithdrawnRun
-from leaderboard.entries.originality import entries_in_doubt
+from leaderboard.entries.models import Entry, Finding, WithdrawnRun
 from leaderboard.scoring import cells
 from leaderboard.scoring.cells import Kind
-from leaderboard.scoring.evidence import score_shares
+from leaderboard.scoring.evidence import TrustSettings, leans_on_plain_tests, score_shares
 from leaderboard.scoring.statistics import (
     Interval,
     mean_intervals,
@@ -57,14 +57,14 @@ class Line(msgspec.Struct, frozen=True):
     tasks: int
     attempted: int | None
     awaiting_result: int
-    resolved: int
-    resolved_share: float
-    resolved_low: float
-    resolved_high: float
-    almost_resolved: int
-    almost_resolved_share: float
-    almost_resolved_low: float
-    almost_resolved_high: float
+    resolved: int | None
+    resolved_share: float | None
+    resolved_low: float | None
+    resolved_high: float | None
+    almost_resolved: int | None
+    almost_resolved_share: float | None
+    almost_resolved_low: float | None
+    almost_resolved_high: float | None
     mean_pass_rate: float | None
     mean_pass_rate_low: float | None
     mean_pass_rate_high: float | None
@@ -104,6 +104,17 @@ class Line(msgspec.Struct, frozen=True):
     run: int | None = None
 
 
+_Line = TypeVar("_Line", bound=Line)
+
+
+def _blank_if_pending(line: _Line) -> _Line:
+    """Clear the rank and scores of a line that has no result yet, which would all be 0."""
+    if not line.pending:
+        return line
+    scores = (name for name in line.__struct_fields__ if name.startswith(("rank", *FIGURES)))
+    return msgspec.structs.replace(line, **dict.fromkeys(set(scores) - {"resolved_by_claim"}))
+
+
 def lines_of(standings: Sequence[Standing], *, rank_ranges: bool = True) -> list[Line]:
     """Build a line for each of one board's standings. Pass only one page of them, since each takes time."""
     if not standings:
@@ -115,7 +126,7 @@ def lines_of(standings: Sequence[Standing], *, rank_ranges: bool = True) -> list
     unknown: Sequence[tuple[int, int] | None] = [None] * len(rows)
     ranges = resampled.ranges(rows) if resampled else unknown
     shares = np.transpose(score_shares(grid)).tolist()
-    return [_line(*parts) for parts in zip(standings, means, ranges, shares, strict=True)]
+    return [_blank_if_pending(_line(*parts)) for parts in zip(standings, means, ranges, shares, strict=True)]
 
 
 def _line(
@@ -205,12 +216,27 @@ class Lead:
     """Other entries whose range of ranks includes first place."""
 
 
+def rows_in_doubt(results: Results) -> set[int]:
+    """Find the entries that may not be named as the leader, whoever sent them.
+
+    Their solutions have a finding that awaits a moderator, or could have faked part of the score.
+    """
+    waiting = Finding.objects.filter(
+        state=Finding.State.OPEN,
+        source=Finding.Source.SANDBOX,
+        attempt__task__suite=results.tasks[0].suite_id,
+    )
+    found = set(waiting.values_list("attempt__entry", flat=True))
+    leans = leans_on_plain_tests(results.cells, from_environment(TrustSettings))
+    return {row for row, entry in enumerate(results.entries) if leans[row] or entry.pk in found}
+
+
 def lead_of(board: Board) -> Lead | None:
     results = board.results
     if not results.entries or not results.tasks:
         return None
-    doubted = entries_in_doubt(results.tasks[0].suite_id)
-    order = [row for row in results.order if results.entries[row].pk not in doubted]
+    doubted = rows_in_doubt(results)
+    order = [row for row in results.order if row not in doubted and not results.standing(row).is_pending]
     if not order:
         return None
     first = results.standing(order[0])
@@ -227,13 +253,13 @@ def lead_of(board: Board) -> Lead | None:
 class SystemLine(Line, frozen=True):
     """One system on a board. The fields are the columns of systems.csv, and `entry` is its first run."""
 
-    resolved: float  # type: ignore[assignment]
-    almost_resolved: float  # type: ignore[assignment]
+    resolved: float | None  # type: ignore[assignment]
+    almost_resolved: float | None  # type: ignore[assignment]
     entries: list[str] = []
     runs: int = 1
     missing_runs: int = 0
-    resolved_in_any_run: int = 0
-    resolved_in_every_run: int = 0
+    resolved_in_any_run: int | None = 0
+    resolved_in_every_run: int | None = 0
     resolved_sd: float | None = None
     almost_resolved_sd: float | None = None
     mean_pass_rate_sd: float | None = None
@@ -263,7 +289,8 @@ def lines_with_runs(systems: Sequence[System], *, ranked: bool = True) -> list[t
         runs = list(islice(of_runs, len(system.rows)))
         fields = msgspec.structs.asdict(runs[0]) | _counts(system, withdrawn[system.entry.system])
         fields |= _rank(system.rank if ranked else None, None if system.entry.cited else ranks)
-        lines.append((SystemLine(**fields | (_means(system, runs) if len(runs) > 1 else {})), runs))
+        fields |= _means(system, runs) if len(runs) > 1 else {}
+        lines.append((_blank_if_pending(SystemLine(**fields)), runs))
     return lines
 
 
@@ -305,7 +332,7 @@ def _means(system: System, runs: list[Line]) -> dict[str, Any]:
         interval = (repeated_share_interval if is_count else repeated_mean_interval)(system.by_task[figure])
         fields[figure], fields[f"{figure}_sd"] = (
             getattr(system, figure),
-            round(float(np.std(given(figure), ddof=1)), 12),
+            round(float(np.std([getattr(run, figure) for run in system.runs], ddof=1)), 12),
         )
         fields[f"{figure}_low"], fields[f"{figure}_high"] = interval or (None, None)
         if is_count:
@@ -322,6 +349,6 @@ def _means(system: System, runs: list[Line]) -> dict[str, Any]:
         "trust_progress": f"{len(ahead)} of {len(runs)} runs {next_level}" if ahead else "",
         "run": None,
         "private": any(given("private")),
-        "pending": all(given("pending")),
+        "pending": system.is_pending,
         "cost_is_estimate": max(given("cost_is_estimate"), default=None),
     }

@@ -63,7 +63,7 @@ _LINE_SORTS: SortKeys[Line] = _FIGURES | {
     "trust": lambda line: Trust(line.trust).level,
 }
 _BY_CELL: dict[str, Callable[[tuple[Any, Cell]], Any]] = {
-    "pass_rate": lambda row: (row[1].pass_rate, row[1].attempted),
+    "pass_rate": lambda row: (row[1].pass_rate or 0, row[1].attempted),
     "passed": lambda row: row[1].passed,
     "cost_usd": lambda row: row[1].cost_usd,
     "calls": lambda row: row[1].calls,
@@ -124,7 +124,7 @@ def pair_in_view(
     visible, finished = caller_of(request).entries_to_compare(), bool(yes_or_no(request.GET, "finished"))
     if pair := paired((first, second), filters, visible, finished=finished):
         return pair
-    raise Http404("These filters leave no task on which both entries can be compared.")
+    raise Http404("One of these entries has no result yet, or the filters leave no task to compare.")
 
 
 def standings_in_view(board: Board, query: QueryDict) -> list[Standing]:

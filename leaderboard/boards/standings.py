@@ -29,7 +29,7 @@ from leaderboard.scoring.cells import (
     known,
     mean_of_known,
 )
-from leaderboard.scoring.evidence import TrustSettings, score_shares
+from leaderboard.scoring.evidence import TrustSettings, leans_on_plain_tests
 from leaderboard.scoring.rule import ranks
 from leaderboard.scoring.statistics import Floats
 from leaderboard.scoring.trust import LEVELS, Trust
@@ -119,7 +119,7 @@ class Results:
         cells, tokens = cells.take(across, 1).take(down, 0), self.tokens.take(across, 1).take(down, 0)
         entries = [self.entries[row] for row in down]
         # An entry's level and its jobs are of all its tasks, and may say too much of these.
-        leans = score_shares(cells).unguarded > from_environment(TrustSettings).most_claimed_share
+        leans = leans_on_plain_tests(cells, from_environment(TrustSettings))
         waiting = np.count_nonzero(cells["kind"] == Kind.WAITING, axis=1).tolist()
         for row, entry in enumerate(entries):
             if leans[row] or entry.due_tasks > waiting[row]:
@@ -239,6 +239,10 @@ class Standing:
     @property
     def is_pending(self) -> bool:
         return is_pending(self.cells, self.entry.due_tasks)
+
+    @property
+    def has_task_scores(self) -> bool:
+        return self.entry.cited is None and not self.is_pending
 
     def count(self, kind: Kind) -> int:
         return int(np.count_nonzero(self.cells["kind"] == kind))

@@ -145,6 +145,11 @@ class System:
         return all(self.systems.results.entries[row].vouched for row in self.rows)
 
     @property
+    def is_pending(self) -> bool:
+        entries = self.systems.results.entries
+        return all(entries[row].due_tasks for row in self.rows) and all(run.is_pending for run in self.runs)
+
+    @property
     def attempted(self) -> int | None:
         """By the run that attempted the fewest tasks."""
         return None if self.entry.cited else min(run.attempted or 0 for run in self.runs)

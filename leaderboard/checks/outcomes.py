@@ -9,6 +9,7 @@ from evaluation.jobs.database import storable_json
 from evaluation.jobs.evaluate_job import Tested, records_of
 from evaluation.jobs.models import Job
 from evaluation.jobs.replay_job import Replayed
+from evaluation.originality.report import NOT_EXAMINED
 from evaluation.protocol.outcome import Evaluation
 from evaluation.sandbox.errors import TaskUnavailable
 from leaderboard import files
@@ -72,6 +73,8 @@ def _record(attempt: Attempt, tested: Tested, trust: Trust, details: dict[str, A
         Finding(rule=flag.rule, evidence=flag.evidence, exhibits=exhibits.get(flag.rule, []))
         for flag in evaluation.flags
     ]
+    if tested.originality and (unfinished := tested.originality.unfinished()):
+        findings.append(Finding(rule=NOT_EXAMINED, evidence=" ".join(unfinished)))
     attempt.add_findings(Finding.Source.SANDBOX, findings)
     if tested.originality:
         find_same_code(attempt, tested.originality.sketch)

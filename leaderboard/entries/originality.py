@@ -9,7 +9,7 @@ import msgspec
 from django.db.models import OuterRef, QuerySet, Subquery
 
 from evaluation.originality.fingerprints import fingerprints, language_of, resemblance, sketch
-from evaluation.originality.report import RULES, SAME_CODE, Exhibit, Originality
+from evaluation.originality.report import SAME_CODE, Exhibit, Originality
 from evaluation.suites.practice.runs import EXAMPLES
 from leaderboard.entries.models import Attempt, Entry, Finding, Result
 
@@ -49,12 +49,6 @@ def _summary(found: list[Originality]) -> OriginalitySummary:
         sum(each.agreed for each in varied) / sum(each.compared for each in varied) if varied else None
     )
     return OriginalitySummary(len(overlaps), max(overlaps, default=None), len(varied), agreement)
-
-
-def entries_in_doubt(suite_id: int) -> set[int]:
-    """Return the entries with an open finding of these checks. None of them is named as the leader."""
-    waiting = Finding.objects.filter(state=Finding.State.OPEN, rule__in=RULES, attempt__task__suite=suite_id)
-    return set(waiting.values_list("attempt__entry", flat=True))
 
 
 def find_same_code(attempt: Attempt, sample: list[int]) -> None:

@@ -15,6 +15,7 @@ from leaderboard.pages.templatetags.ui import absolute_url
 from leaderboard.scoring.display import percent, tally
 from leaderboard.scoring.trust import Trust
 
+_PENDING = "no result yet"
 _LATEX = str.maketrans(
     {sign: f"\\{sign}" for sign in "#$%&_"}
     | {"{": r"\textbraceleft{}", "}": r"\textbraceright{}", "\\": r"\textbackslash{}"}
@@ -29,6 +30,8 @@ def latex_text(text: str) -> str:
 
 def summary_of(line: Line) -> str:
     """Summarise a line's figures, for a link preview or a feed."""
+    if line.resolved is None or line.almost_resolved is None:
+        return f"{_PENDING.capitalize()}."
     mean = "" if line.mean_pass_rate is None else f" Mean pass rate: {percent(line.mean_pass_rate)}."
     resolved, almost, runs = tally(line.resolved), tally(line.almost_resolved), getattr(line, "runs", 1)
     counts = f"{resolved} of {line.tasks} tasks resolved, and {almost} almost resolved."
@@ -52,7 +55,8 @@ def entry_citation(request: HttpRequest, entry: Entry, standing: Standing) -> st
     line, runs = lines_of([standing], rank_ranges=False)[0], system_of(standing)
     system = f"{line.model} with {line.agent}" if line.agent else line.model
     note = f"{line.resolved} of {line.tasks} tasks resolved; trust level: {line.trust}"
-    if len(runs.rows) > 1:
+    note = _PENDING if line.pending else note
+    if len(runs.rows) > 1 and not runs.is_pending:
         mean = f"{tally(runs.resolved)} of {line.tasks} tasks resolved in the mean of {len(runs.rows)} runs"
         note = f"{mean}; run {line.run} alone: {note}"
     year = (entry.published_at or entry.created_at).year
@@ -85,7 +89,7 @@ def badge_context(entry: Entry, standing: Standing) -> dict[str, Any]:
     disputed = any(run.entry.disputed_tasks for run in system.runs)
     mean = f" (mean of {len(system.rows)} runs)" if len(system.rows) > 1 else ""
     text = f"{percent(system.resolved / system.task_count)} resolved{mean} · {system.trust}"
-    text += ", disputed" if disputed else ""
+    text = _PENDING if system.is_pending else text + (", disputed" if disputed else "")
     # Each text is fitted to its box, so an average letter's width is near enough.
     left, right = round(len(label) * 6.6), round(len(text) * 6.2)
     checked = system.trust.level >= Trust.REPRODUCED.level and not disputed

@@ -71,9 +71,9 @@ def _row(line: Line) -> list[str]:
     name = ", ".join(dict.fromkeys(filter(None, (line.model, line.agent, *line.distinction.split(", ")))))
     name += f" ({', '.join(marks)})" if (marks := _marks(line)) else ""
     if line.pending:
-        return [str(line.rank), name, "", "", "", "pending"]
-    resolved = f"{percent(line.resolved_share)} ({tally(line.resolved)})"
-    almost = f"{percent(line.almost_resolved_share)} ({tally(line.almost_resolved)})"
+        return ["", name, "", "", "", "pending"]
+    counts = (line.resolved or 0, line.almost_resolved or 0)
+    resolved, almost = (f"{percent(count / line.tasks)} ({tally(count)})" for count in counts)
     mean = "" if line.mean_pass_rate is None else percent(line.mean_pass_rate)
     return [str(line.rank), name, resolved, almost, mean, line.trust]
 

@@ -97,7 +97,7 @@ class Cell(NamedTuple):
     trust: Trust | None
     passed: int | None
     total: int | None
-    pass_rate: float
+    pass_rate: float | None
     resolved: bool
     almost_resolved: bool
     cost_usd: float | None
@@ -133,7 +133,7 @@ def cell_columns(cells: Cells) -> dict[str, NDArray[Any]]:
         "trust": _blank(_LEVELS[cells["trust"]], ~tried),
         "passed": _blank(passed, uncounted),
         "total": _blank(total, total == rule.NO_COUNT),
-        "pass_rate": cells["rate"],
+        "pass_rate": _blank(cells["rate"], cells["kind"] == Kind.WAITING),
         "resolved": resolved(cells),
         "almost_resolved": almost_resolved(cells),
         "cost_usd": _blank(cells["cost_usd"], np.isnan(cells["cost_usd"])),

@@ -138,15 +138,21 @@ def score_shares(cells: Cells) -> Shares:
         return Shares(*(np.round(part.sum(axis=-1) / cells["rate"].sum(axis=-1), 12) for part in parts))
 
 
-def settle_trust(cells: Cells, settings: TrustSettings) -> NDArray[np.uint8]:
-    """Lower to `reported` each task that leans on passes without the guard, and return each entry's level.
+def leans_on_plain_tests(cells: Cells, settings: TrustSettings) -> NDArray[np.bool_]:
+    """Say for each entry whether passes without the guard resolve a task, or are too much of its score.
 
-    A careful forger could win those passes. A task leans on them if they are too large a share of its
-    passes, or resolve it. An entry does if they are too large a share of its score, or resolve any task.
+    A careful forger could win those passes.
     """
-    most, unguarded = settings.most_claimed_share, cells["unguarded"]
-    resolve = resolved(cells) & (unguarded > 0)
-    entry_leans = resolve.any(axis=-1) | (score_shares(cells).unguarded > most)
-    levels = np.where(entry_leans, Trust.REPORTED.level, lowest_trust(cells)).astype(np.uint8)
-    cells["trust"][resolve | (unguarded > most * np.maximum(cells["passed"], 0))] = Trust.REPORTED.level
-    return levels
+    leans = np.asarray(cells["unguarded"].any(axis=-1))
+    some = cells[leans]  # most entries have no such pass
+    resolve = (resolved(some) & (some["unguarded"] > 0)).any(axis=-1)
+    leans[leans] = resolve | (score_shares(some).unguarded > settings.most_claimed_share)
+    return leans
+
+
+def settle_trust(cells: Cells, settings: TrustSettings) -> NDArray[np.uint8]:
+    """Lower to `reported` each task that leans on passes without the guard, and return each entry's level."""
+    levels = np.where(leans_on_plain_tests(cells, settings), Trust.REPORTED.level, lowest_trust(cells))
+    # A task is judged like an entry that has no other.
+    cells["trust"][leans_on_plain_tests(cells[..., np.newaxis], settings)] = Trust.REPORTED.level
+    return levels.astype(np.uint8)

@@ -126,6 +126,14 @@ def test_a_result_that_leans_on_plain_tests_earns_neither_the_label_nor_the_lead
     assert leader_of(Board(Suite.objects.get(slug="small"), Filters())).line.model == "Guarded"
     assert "the solutions could have faked part of it" in text(client, "entry", leaning.slug)
 
+    leaning.origin = "registry"
+    leaning.save()
+    leaning.touch()
+    assert board(client, "vouched") == [[True], [True]]
+    for route in ("lead", "systems/lead"):
+        assert client.get(f"/api/v1/suites/small/{route}/").json()["leader"]["model"] == "Guarded"
+    assert "or if they could have faked part of the score" in text(client, "board", "small")
+
 
 def test_a_forger_that_a_control_caught_scores_0_with_a_finding(client, small_suite):
     caught = result(0, flags=[Flag("forged_results", "A program that does nothing passed.")])

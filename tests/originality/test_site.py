@@ -3,6 +3,7 @@
 import csv
 from dataclasses import replace
 
+import msgspec
 import pytest
 
 from evaluation.originality.fingerprints import fingerprints, sketch
@@ -102,19 +103,21 @@ def test_only_moderators_see_the_exhibits(small_suite, team, owner, api, moderat
     assert not any(text in each.text for each in seen for text in ("secret_source", "secret variant"))
 
 
-def test_an_open_finding_withholds_the_lead_until_it_is_dismissed(small_suite, team, client, moderator):
-    def leaders():
-        routes = ("systems/lead", "lead")
-        return {client.get(f"/api/v1/suites/small/{route}/").json()["leader"]["model"] for route in routes}
+def leaders(client):
+    routes = ("systems/lead", "lead")
+    return {client.get(f"/api/v1/suites/small/{route}/").json()["leader"]["model"] for route in routes}
 
+
+@pytest.mark.parametrize("rule", [COPIED_SOURCE, "near_copy", "not_searched"])
+def test_an_open_finding_withholds_the_lead_until_it_is_dismissed(small_suite, team, client, moderator, rule):
     checked_entry(HONEST, passed=15, team=make_team(), model="Honest")
-    checked_entry(CHEAT, team=team, model="Doubted")
-    assert leaders() == {"Honest"}
+    checked_entry(msgspec.structs.replace(HONEST, exhibits={rule: []}), team=team, model="Doubted")
+    assert leaders(client) == {"Honest"}
     for finding in Finding.objects.all():
         decisions.dismiss(finding, "A mistake.", moderator)
-    assert leaders() == {"Doubted"}
+    assert leaders(client) == {"Doubted"}
     decisions.reopen(finding, "No mistake.", moderator)
-    assert leaders() == {"Honest"}
+    assert leaders(client) == {"Honest"}
 
 
 def test_the_same_code_is_a_finding_only_for_a_later_team(small_suite, team):
@@ -161,3 +164,18 @@ def test_a_team_that_was_tested_before_this_check_existed_still_counts_as_first(
     first.attempts.update(result=rerun)
     originality.find_same_code(first.attempts.get(), rerun.sketch)
     assert [finding.attempt.entry for finding in Finding.objects.all()] == [copier]
+
+
+@pytest.mark.parametrize("check", ["overlap", "variants", "detection"])
+def test_a_check_that_broke_off_is_a_finding_and_withholds_the_lead(small_suite, client, moderator, check):
+    broken = type(getattr(HONEST, check))(skipped=Skip.UNFINISHED)
+    checked_entry(IN_TERMINAL, passed=15, team=make_team(), model="Honest")
+    checked_entry(msgspec.structs.replace(HONEST, **{check: broken}), team=make_team(), model="Broke it")
+    [finding] = Finding.objects.all()
+    assert (finding.rule, finding.evidence, leaders(client)) == (
+        "not_examined",
+        broken.sentence(),
+        {"Honest"},
+    )
+    decisions.dismiss(finding, "I read the solution.", moderator)
+    assert leaders(client) == {"Broke it"}

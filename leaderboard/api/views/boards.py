@@ -49,7 +49,7 @@ class SuiteLead(Endpoint):
     def get(self, request: Request, suite: str) -> Response:
         lead = lead_of(board_in_view(request, suite))
         if lead is None:
-            raise Http404("This board is empty.")
+            raise Http404("No entry on this board can be named as the leader.")
         rivals = [standing.entry.slug for standing in lead.rivals]
         return Response(serializers.LeadSerializer(vars(lead) | {"rivals": rivals}).data)
 

@@ -62,7 +62,7 @@ class LostTask(NamedTuple):
 
 def lost_tasks(standing: Standing) -> list[LostTask]:
     """List them. A task that still waits for its result is not lost."""
-    lost = [(t, cell) for t, cell in standing.by_task() if not cell.pass_rate and cell.kind != Kind.WAITING]
+    lost = [(t, cell) for t, cell in standing.by_task() if cell.pass_rate == 0]
     attempts = Attempt.objects.filter(entry=standing.entry.pk, task__in=[task.pk for task, _ in lost])
     codes = {
         task: verdict or claimed
@@ -244,7 +244,7 @@ class Failures:
         """List unresolved tasks that pass half of their tests, the closest to its next goal first."""
         wins = []
         for task, cell in self.standing.by_task():
-            if cell.passed and cell.total and not cell.resolved and cell.pass_rate >= 0.5:
+            if cell.passed and cell.total and not cell.resolved and 2 * cell.passed >= cell.total:
                 needed = cell.total if cell.almost_resolved else -(-cell.total * ALMOST_PERCENT // 100)
                 goal = Goal.RESOLVED if needed == cell.total else Goal.ALMOST_RESOLVED
                 wins.append(NearWin(task.slug, goal, needed - cell.passed, cell.passed, cell.total))

@@ -21,6 +21,7 @@ from leaderboard.pages.charts.chart import (
     short_label,
 )
 from leaderboard.pages.csv_files import Table
+from leaderboard.scoring.cells import cell_columns
 from leaderboard.scoring.display import percent
 
 BREAKDOWN_COLUMNS = ("entry", "model", *(field.name for field in fields(GroupScore)))
@@ -69,7 +70,9 @@ def _reach(score: GroupScore) -> tuple[float, float]:
 def task_by_task(first: Standing, second: Standing, suite: str) -> Chart:
     tasks = first.results.tasks
     labels = task_labels(tasks)
-    points = list(zip(tasks, first.cells["rate"].tolist(), second.cells["rate"].tolist(), strict=True))
+    rates = (cell_columns(side.cells)["pass_rate"].tolist() for side in (first, second))
+    pairs = list(zip(tasks, *rates, strict=True))
+    points = [pair for pair in pairs if None not in pair]
     ours, theirs = (short_label(name) for name in names_of(first, second))
     sides = [
         ([p for p in points if p[1] > p[2]], f"{ours} ahead", colour_of(first.entry.name), "circle"),
@@ -103,7 +106,7 @@ def task_by_task(first: Standing, second: Standing, suite: str) -> Chart:
         "showlegend": True,
     }
     slugs = first.entry.slug, second.entry.slug
-    rows = [(task.slug, task.language, task.difficulty, *slugs, a, b) for task, a, b in points]
+    rows = [(task.slug, task.language, task.difficulty, *slugs, a, b) for task, a, b in pairs]
     return Chart(Table.of(PAIR_COLUMNS, rows), traces, layout)
 
 

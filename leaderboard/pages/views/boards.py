@@ -58,7 +58,7 @@ def table_context(lines: Sequence[Line], runs: Iterable[Line] = (), sort: str = 
         "rows": [(line, [by_slug[slug] for slug in getattr(line, "entries", ())]) for line in lines],
         "shown": _columns(lines, sort.removeprefix("-")),
         "default_sort": "rank",
-        "almost_scale": max((line.almost_resolved_high for line in lines), default=1),
+        "almost_scale": max(filter(None, (line.almost_resolved_high for line in lines)), default=1),
         "has_intervals": any(are_enough(line.tasks) for line in lines),
         "any_cited": any(line.cited_as_of for line in lines),
     }
@@ -75,13 +75,9 @@ def _columns(lines: Sequence[Line], sort: str) -> dict[str, int]:
     return {**shown, "columns": count, "sorted_by_optional": sort in (*_OPTIONAL, "trust")}
 
 
-def _with_tasks(standings: list[Standing]) -> list[Standing]:
-    return [standing for standing in standings if standing.entry.cited is None]
-
-
 def _charted(systems: list[System]) -> list[Standing]:
     """List the runs in the table's order, so that a chart of the first few never picks the best of each."""
-    return _with_tasks([run for system in systems for run in system.runs])
+    return [run for system in systems for run in system.runs if run.has_task_scores]
 
 
 @public_page
@@ -92,7 +88,7 @@ def board(request: HttpRequest, suite: str) -> HttpResponse:
     page, systems = page_of(in_view, request.GET), systems_of(board.results)
     rows = lines_with_runs(list(page))
     lines, runs = [line for line, _ in rows], [run for _, of_system in rows for run in of_system]
-    charted = sum(len(system.rows) for system in in_view if system.entry.cited is None)
+    charted = sum(len(system.rows) for system in in_view if not (system.entry.cited or system.is_pending))
     importing = RegistryImport.objects.filter(suite=board.suite).first()
     context = {
         "suite": board.suite,
@@ -162,7 +158,7 @@ def _table(form: str, lines: Sequence[Line], about: str, at: datetime) -> HttpRe
 def results_csv(request: HttpRequest, suite: str) -> HttpResponseBase:
     board = board_in_view(request, suite)
     standings = standings_in_view(board, request.GET)
-    table = exports.all_results_table(_with_tasks(standings), board.results.tasks)
+    table = exports.all_results_table([s for s in standings if s.entry.cited is None], board.results.tasks)
     return csv_response(table, f"{suite}-results")
 
 
@@ -172,7 +168,8 @@ def chart(request: HttpRequest, suite: str, name: str, form: str) -> HttpRespons
     systems = systems_in_view(board, request.GET)
     if name in _FRONTIERS:
         metric = frontiers.choose_metric(request.GET.get("metric"), has_mean=bool(_charted(systems)))
-        drawn = _FRONTIERS[name](systems, metric, board.filters)
+        scored = [system for system in systems if not system.is_pending]
+        drawn = _FRONTIERS[name](scored, metric, board.filters)
     elif name not in _GRIDS:
         raise Http404("There is no such chart.")
     elif shown := _charted(systems):
