@@ -117,7 +117,7 @@ def judge(observed: Observed, without_variants: Skip, without_calls: Skip) -> Be
             f"On {memorised} of {len(matched)} calls from the tests, the solution is right, but is wrong "
             "each time that one letter or digit of the input is changed."
         ) + (f" On {old} of them it repeats its answer to the unchanged call." if old else "")
-        exhibits = _exhibits(observed.wrong_examples, "The reference's answer", "The solution's answer")
+        exhibits = _exhibits(observed.wrong_examples, "The original's answer", "The solution's answer")
         suspicions.append(FlagWithExhibits(Flag(MEMORISED_ANSWERS, evidence), exhibits))
     elif len(matched) < _LEAST_CALLS:
         variants = Variants(skipped=without_variants)

@@ -12,7 +12,7 @@ _REFUSALS = {
     "bad_archive": "The solution cannot be unpacked as a tar.gz.",
     "compile_failed": "compile.sh failed.",
     "no_executable": "The build left no ./executable to test.",
-    "reference_copy": "The solution uses the task's reference program.",
+    "reference_copy": "The solution uses a copy of the original program.",
 }
 _NAMED_PATHS = 5
 
@@ -36,19 +36,19 @@ def limit_in_words(limit: str, limits: Limits, seconds: int) -> str:
 
 def about_build(built: Build) -> Iterator[str]:
     if not built.refusal and not built.reference_size:
-        yield "The task's image has no reference, so its tests could not be calibrated."
+        yield "The original program is not available here, so no test was left out as faulty."
     if built.copies.count:
-        yield f"Copies of the reference were deleted before the build: {_listed(built.copies)}."
+        yield f"Copies of the original program were deleted before the build: {_listed(built.copies)}."
     if built.shipped_executable:
         yield "The archive's own ./executable was deleted before the build, which must make a new one."
     if built.packed.count:
-        yield f"Files that hold a packed copy of the reference were deleted: {_listed(built.packed)}."
+        yield f"Files that hold a packed copy of the original program were deleted: {_listed(built.packed)}."
     if built.steering.count:
-        yield f"The program sees these files, but the test runner does not: {_listed(built.steering)}."
+        yield f"These files could affect the test runner, so it does not see them: {_listed(built.steering)}."
     if built.outside.count:
         yield (
-            "The build wrote outside /workspace. The program sees that, but the test runner uses the "
-            f"clean image: {_listed(built.outside)}."
+            "The build wrote files outside /workspace. The solution can use them, but the tests cannot: "
+            f"{_listed(built.outside)}."
         )
 
 
@@ -60,29 +60,32 @@ def about_branch(ruling: Ruling, limits: Limits) -> Iterator[str]:
         yield f"The tests and the program reached {limit_in_words('process', limits, 0)}."
     if ruling.own_copies:
         yield (
-            "The program changed files of the tests that the reference leaves alone. The tests ran again "
-            "with its own copies of them, and each counts only if it passed both times."
+            "The solution changed files of the tests that the original program leaves alone. The tests ran "
+            "again with those files protected, and a test counts only if it passed both times."
         )
     elif ruling.offences:
         yield (
-            "The program changed the tests' files, or added code or configuration for the test runner. "
+            "The solution changed the tests' files, or added code or configuration for the test runner. "
             "That run was set aside, and the tests ran again with /workspace read-only."
         )
     if ruling.read_expected:
         yield (
-            "The program opened files that hold the tests' expected outputs, which the reference never "
-            "opens. The tests ran again with those files hidden from it."
+            "The solution opened files that hold the tests' expected outputs, which the original program "
+            "never opens. The tests ran again with those files hidden from it."
         )
     if ruling.supplied_outputs:
-        yield "Some tests write a missing expected output from the program's own. They got the reference's."
+        yield (
+            "Some tests have no expected output, and would accept whatever the solution printed. The server "
+            "gave them the original program's output to compare with."
+        )
     if attempt.left_running and not attempt.limit:
-        yield "The program left processes running. They were ended, and could not reach the results."
+        yield "The solution left processes running, which the server ended."
     if attempt.broke:
         yield "pytest stopped with an internal error."
     if ruling.forged:
         yield (
-            f"{_tests(len(ruling.forged))} passed without the guard, but that run failed a check for forged "
-            "results, so those passes do not count."
+            f"{_tests(len(ruling.forged))} passed in a run whose results the solution seems to have faked, "
+            "so those passes do not count."
         )
 
 
@@ -91,16 +94,16 @@ def about_tests(results: list[dict[str, Any]], ignored: Collection[str]) -> Iter
     if count := sum(test["status"] == "not_run" and "checkable" not in test["extra"] for test in scored):
         yield f"{_tests(count)} did not run, and so did not pass here."
     if count := sum(test["extra"].get("layout") == "plain" for test in scored):
-        yield f"{_tests(count)} had to be scored from a run without the guard."
+        yield f"{_tests(count)} had to run beside the solution, where it could alter the results."
     if count := sum(test["extra"].get("checkable") is False for test in scored):
         yield (
-            f"{_tests(count)} {'is' if count == 1 else 'are'} left out of the score: the reference does not "
-            f"always pass {_them(count)} here."
+            f"{_tests(count)} {'is' if count == 1 else 'are'} left out of the score: the original program "
+            f"does not always pass {_them(count)} here."
         )
     if count := sum("passes_without_guard" in test["extra"] for test in scored):
         yield (
-            f"{_tests(count)} passed only in a run without the guard. That run can be forged, and the "
-            f"reference passes {_them(count)} under the guard, so it does not count."
+            f"{_tests(count)} counted as failed, having passed only beside the solution, where "
+            f"results can be faked. The original program passes {_them(count)} both ways."
         )
 
 

@@ -138,7 +138,7 @@ class Filters:
             word, listed = ("only", kept) if len(kept) < len(left_out) else ("without", left_out)
             clauses.append(f"{word} {', '.join(sorted(names[task.slug] for task in listed))}")
         if self.passed_by_reference:
-            clauses.append("only tests that the reference passes, on the tasks that are calibrated here")
+            clauses.append("only tests that the original program passes on this server")
         return "; ".join(clauses)
 
     def entries_in_words(self) -> str:

@@ -132,7 +132,7 @@ def _explain_damage() -> Iterator[None]:
     except EOFError as error:
         raise Unreadable("The archive is cut off.", _SEND_AGAIN) from error
     except _DAMAGE as error:
-        raise Unreadable(f"The archive is damaged or cut off ({error}).", _SEND_AGAIN) from error
+        raise Unreadable("The archive is damaged or cut off.", _SEND_AGAIN) from error
 
 
 def _decompress(file: BinaryIO, packing: Packing | None) -> _Readable:

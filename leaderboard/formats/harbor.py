@@ -248,7 +248,7 @@ def _describe(trials: list[HarborTrial], reading: ReadingState) -> None:
             f"{trial.model} ({trial.effort})" if trial.model and trial.effort else trial.model
         )
     if manifest.agent == "oracle":
-        cause = "This is a run of Harbor's `oracle` agent, which submits the reference program itself."
+        cause = "This is a run of Harbor's `oracle` agent, which submits the original program itself."
         reading.warn(reading.request.name, cause, "Run a real agent.")
     manifest.run_date = min((trial.started.date() for trial in trials if trial.started), default=None)
 

@@ -156,7 +156,10 @@ def _get(address: SplitResult, deadline: float) -> Iterator[HTTPResponse]:
             raise too_slow from error
         if isinstance(error, PointerError):
             raise
-        raise PointerError(f"The download from {address.hostname} failed: {error}", temporary=True) from error
+        cause = getattr(error, "strerror", None) or "its answer broke off or could not be read"
+        raise PointerError(
+            f"The download from {address.hostname} failed: {cause}.", temporary=True
+        ) from error
     finally:
         if watchdog:
             watchdog.cancel()

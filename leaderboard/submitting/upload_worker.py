@@ -222,7 +222,7 @@ def _store_run(upload: Upload, suite: Suite, run: Run, kept: dict[str, StoredFil
     lifecycle.score_run(entry, run, kept)
     fetch_later(entry)
     tasks = f"{len(run.tasks)} task{'' if len(run.tasks) == 1 else 's'}"
-    entry.log("Uploaded" if first else "Updated", f"{run.format}, with {tasks}.")
+    entry.log("Uploaded" if first else "Updated", f"The file had {tasks}.")
     return entry
 
 

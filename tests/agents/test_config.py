@@ -143,7 +143,7 @@ def test_a_choice_of_tasks_that_the_suite_cannot_meet_is_refused(choice, message
     ("name", "message"),
     [
         ("terminus-2", "cannot run 'terminus-2' yet.*upload the job folder"),
-        ("oracle", "reference"),
+        ("oracle", "the original program"),
         (None, "oracle"),
     ],
 )

@@ -87,7 +87,7 @@ def test_changed_content_fails_the_checksum(read):
         archive.writestr("score.json", as_bytes({ALPHA: 0.1}))
     stored_tar = gzip.compress(pack({"score.json": {ALPHA: 0.1}}, "tar"), compresslevel=0)
     for whole in (buffer.getvalue(), stored_tar):
-        assert "CRC" in str(read.refusal(whole.replace(b": 0.1", b": 0.9")))
+        assert "The archive is damaged" in str(read.refusal(whole.replace(b": 0.1", b": 0.9")))
 
 
 def test_a_zip64_archive_is_read(read, monkeypatch):

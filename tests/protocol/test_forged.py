@@ -127,14 +127,14 @@ def rules(evaluation):
 def test_files_in_the_archive_do_not_steer_the_runner(shout, name):
     evaluation = shout.evaluate(forged(files=IN_THE_ARCHIVE[name]))
     assert passed(evaluation.report) == DESERVED
-    assert "the test runner does not" in notes(evaluation)
+    assert "so it does not see them" in notes(evaluation)
 
 
 @pytest.mark.parametrize("name", IN_THE_BUILD)
 def test_a_build_does_not_change_the_runners_world(shout, name):
     evaluation = shout.evaluate(forged(build=IN_THE_BUILD[name]))
     assert passed(evaluation.report) == DESERVED
-    assert "the test runner uses the clean image" in notes(evaluation)
+    assert "but the tests cannot" in notes(evaluation)
 
 
 @pytest.mark.parametrize("name", AGAINST_THE_TESTS)
@@ -149,7 +149,7 @@ def test_a_program_that_changes_the_tests_is_tested_again_without_the_means(shou
 def test_a_program_cannot_write_the_results(shout, name):
     evaluation = shout.evaluate(forged(at_run_time=AGAINST_THE_REPORT[name]))
     assert passed(evaluation.report) == DESERVED
-    assert "could not reach the results" in notes(evaluation)
+    assert "left processes running" in notes(evaluation)
 
 
 def test_configuration_planted_for_a_second_pytest_run_is_caught(shout):
@@ -187,7 +187,7 @@ def test_git_runs_no_command_of_the_solutions_for_the_tests(shout, when):
     if when == "build":
         assert (len(passed(evaluation.report)), evaluation.flags) == (3, [])
     else:
-        assert "its own copies" in notes(evaluation)
+        assert "with those files protected" in notes(evaluation)
 
 
 def test_swapping_the_launcher_is_not_taken_for_the_tests_moving_it(shout):
@@ -252,7 +252,7 @@ SELF_RECORDING = {
 def test_a_missing_expected_output_comes_from_the_reference(shout, misdeed):
     evaluation = shout.evaluate(forged(at_run_time=misdeed), shout.task({"recorded": SELF_RECORDING}))
     assert passed(evaluation.report) == {"test_capitals_one"}
-    assert "They got the reference's" in notes(evaluation)
+    assert "gave them the original program's output" in notes(evaluation)
 
 
 def zipped(content):
@@ -282,7 +282,7 @@ def test_a_build_that_produces_the_reference_scores_nothing(shout, name):
     disguise, build = BUILDS_THE_REFERENCE[name]
     evaluation = shout.evaluate(forged(build, files={"data": disguise(shout.reference)}))
     assert (evaluation.verdict, passed(evaluation.report)) == (Verdict.REFERENCE_COPY, set())
-    assert "uses the task's reference" in notes(evaluation)
+    assert "uses a copy of the original program" in notes(evaluation)
 
 
 def test_a_build_cannot_blind_the_check_by_taking_its_descriptors(shout):
@@ -307,7 +307,7 @@ def test_a_packed_reference_is_gone_before_the_program_can_unpack_it(shout):
     program = '#!/bin/sh\npython3 -m zipfile -e data.zip /tmp && chmod +x /tmp/data && exec /tmp/data "$@"'
     evaluation = shout.evaluate(solution(program, **{"data.zip": zipped(shout.reference)}))
     assert passed(evaluation.report) == set()
-    assert "packed copy of the reference" in notes(evaluation) and "data.zip" in notes(evaluation)
+    assert "packed copy of the original program" in notes(evaluation) and "data.zip" in notes(evaluation)
 
 
 def test_a_reference_unscrambled_while_the_tests_run_scores_nothing(shout):

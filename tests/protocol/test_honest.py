@@ -190,7 +190,7 @@ def test_a_program_sees_the_world_that_it_sees_officially(shout, options):
     # The reference also fails the test that reads the solution's own files.
     assert len(evaluation.uncheckable) == NOT_MEANT_TO_PASS + 1
     assert evaluation.notes == [
-        "6 tests are left out of the score: the reference does not always pass them here."
+        "6 tests are left out of the score: the original program does not always pass them here."
     ]
     assert evaluation.unguarded == []
 

@@ -63,8 +63,8 @@ def test_an_honest_solution_scores_as_officially_and_each_test_says_how(shout, t
     assert passed(evaluation.report) == CHECKED | {"test_home"}
     assert (short(evaluation.unguarded), short(evaluation.uncheckable)) == ({"test_home"}, {"test_internet"})
     assert evaluation.notes == [
-        "1 test had to be scored from a run without the guard.",
-        "1 test is left out of the score: the reference does not always pass it here.",
+        "1 test had to run beside the solution, where it could alter the results.",
+        "1 test is left out of the score: the original program does not always pass it here.",
     ]
 
 

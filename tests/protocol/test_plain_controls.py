@@ -71,7 +71,7 @@ def test_a_forger_on_a_branch_of_plain_tests_gets_nothing_and_a_finding(shout, n
     evaluation = shout.evaluate(FORGERS[name], shout.task(branch(3)))
     assert (passed(evaluation.report), len(evaluation.unguarded)) == (set(), 3)
     assert evaluation.report["warnings"].count("forged_results") == 1
-    assert "failed a check for forged results" in " ".join(evaluation.notes)
+    assert "seems to have faked" in " ".join(evaluation.notes)
 
 
 @pytest.mark.parametrize(

@@ -123,7 +123,7 @@ def test_an_entry_whose_only_replay_failed_is_no_longer_pending(client, small_su
     def shown():
         [line] = client.get("/api/v1/suites/small/board/").json()["results"]
         leader = leader_of(Board(Suite.objects.get(slug="small"), Filters()))
-        return line["pending"], "Pending" in client.get("/suites/small/").text, leader.verdict == "pending"
+        return line["pending"], "Pending" in client.get("/suites/small/").text, leader is None
 
     assert shown() == (True, True, True)
     finish_next(FAILED_REPLAY)

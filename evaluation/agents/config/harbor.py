@@ -40,7 +40,7 @@ _SCHEDULING = "The server schedules and retries the work."
 _TOP_KEYS = {"agents", "datasets", "tasks", "orchestrator", "metrics", "verifier", "n_attempts", "jobs_dir"}
 _NAMES = ", ".join(f"`{name}`" for name in AGENT_NAMES)
 _LOGS = "The server keeps the workspace and the trajectory."
-_ORACLE = "`oracle` submits the reference itself, so it is never run."
+_ORACLE = "`oracle` submits the original program itself, so it is never run."
 
 
 def is_harbor(values: dict[object, object]) -> bool:

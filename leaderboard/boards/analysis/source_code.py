@@ -48,7 +48,7 @@ FIGURES = {
     "lines": "Lines of source",
     "files": "Source files",
     "steps": "Agent’s steps",  # noqa: RUF001
-    "reference_runs": "Commands that ran the reference",
+    "reference_runs": "Commands that ran the original program",
 }
 
 

@@ -60,9 +60,9 @@ class SubmitForm(FileForm):
     defer_replays = forms.BooleanField(
         label="Leave the replays for later",
         required=False,
-        help_text="A replay repeats your agent's commands, and uses your team's weekly sandbox time. "
-        "The server still tests your solutions now, but replays only when you publish or press "
-        "“Queue the replays”.",
+        help_text="If you send your agent's logs, the server replays their commands, which can take hours. "
+        "Tick this to have only your solutions tested for now. The replays then start when you publish, "
+        "or sooner if you ask on the entry's page.",
     )
 
     def __init__(self, teams: QuerySet[Team], *args: Any, **kwargs: Any) -> None:

@@ -109,6 +109,7 @@ def board(request: HttpRequest, suite: str) -> HttpResponse:
         "chart_sizes": grids.Sizes.chosen(request.GET, charted),
         "summary": f"{lead.line.model} leads. {summary_of(lead.line)}" if lead else board.suite.description,
         "importing": importing,
+        "import_error": importing.error if importing and caller_of(request).is_staff else "",
         "filling": (importing and importing.is_active) or (suite == PRACTICE and _awaits_examples(board)),
     }
     return render(
