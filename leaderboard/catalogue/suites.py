@@ -15,7 +15,7 @@ from evaluation.suites import catalogue
 from leaderboard.catalogue.strikes import refresh_struck
 from leaderboard.checks.calibration import calibration_of, queue_calibration
 from leaderboard.checks.jobs import rerun, rerun_outdated
-from leaderboard.entries.models import Entry, Scorecard, Suite, Task
+from leaderboard.entries.models import Entry, Result, Scorecard, Suite, Task
 from leaderboard.entries.rescoring import rescore_suite, scoring_stamp
 from leaderboard.scoring.rule import TestIndex
 from leaderboard.scoring.trust import Trust
@@ -59,10 +59,10 @@ def load_suite(source: catalogue.Suite) -> Suite:
         suite.private_tests, suite.files_stamp = source.private_tests, stamp
         suite.save()
         refresh_struck(suite)
-        rescore_suite(suite)
         if before and before != (after := _indexes(suite)):
             _log_change(suite, before, after)
             _queue_reruns(suite, [slug for slug in after if before.get(slug) != after[slug]])
+        rescore_suite(suite)
     return suite
 
 
@@ -128,14 +128,17 @@ def _log_change(suite: Suite, before: dict[str, int], after: dict[str, int]) -> 
 
 
 def _queue_reruns(suite: Suite, slugs: list[str]) -> None:
-    """Test again where a result lacks some of the task's tests, which meanwhile count as failed."""
+    """Outdate each result that lacks some of its task's tests, and test that solution again."""
     tasks = [task for task in suite.current_tasks() if task.slug in slugs]
     outdated: dict[int, list[str]] = defaultdict(list)
     for task in tasks:
-        tested = task.attempts.filter(result__bits__isnull=False).values_list("entry", "result__index")
-        for entry_id, index_id in tested:
-            if task.has_tests_beyond(index_id):
-                outdated[entry_id].append(task.slug)
+        results = Result.objects.filter(attempt__task=task, bits__isnull=False)
+        indexes = set(results.values_list("index", flat=True))
+        results.filter(index__in=list(filter(task.has_tests_beyond, indexes))).update(outdated=True)
+        for attempt in task.attempts.filter(result__outdated=True):
+            attempt.select_result()
+            attempt.save(update_fields=["result", "server_trust"])
+            outdated[attempt.entry_id].append(task.slug)
     for entry in suite.entries.filter(pk__in=outdated):
         rerun(entry, None, "The catalogue has new tests.", outdated[entry.pk])
     queue_calibration(suite, [task for task in tasks if calibration_of(task)])

@@ -7,10 +7,20 @@ from django.core.management import call_command
 from evaluation.jobs.models import Job
 from evaluation.jobs.queue import cancel
 from evaluation.protocol.outcome import Provenance
-from leaderboard.catalogue.suites import apply_scoring_settings, upgrade_suites
+from evaluation.suites.installed import suites_dir
+from leaderboard.catalogue.suites import apply_scoring_settings, load_suite, upgrade_suites
 from leaderboard.entries.models import Result, Scorecard
 from leaderboard.submitting import intake
-from tests.support.entries import ALPHA, BETA, outcomes, read_uploads, upload, zipped
+from tests.support.entries import (
+    ALPHA,
+    BETA,
+    SMALL_TESTS,
+    outcomes,
+    read_uploads,
+    upload,
+    write_suite,
+    zipped,
+)
 from tests.support.jobs import finish_next, result, tiny_solution
 from tests.support.uploads import harbor_trial
 
@@ -48,6 +58,20 @@ def test_an_upgrade_reruns_an_outdated_result_once_and_lists_it_without_ranking_
     cancel(Job.objects.all(), "Later.")
     upgrade_suites()
     assert not Job.objects.active().exists()
+
+
+def test_a_result_that_lacks_a_new_test_is_not_ranked_as_checked(client, entry):
+    finish_next(result(20))
+    finish_next(result(10))
+    entry.set_visibility("published")
+
+    def after_loading(tests):
+        load_suite(write_suite(suites_dir() / "small", tests=tests))
+        shown = client.get(f"/api/v1/entries/{entry.slug}/tasks/{ALPHA}/").json()
+        return shown["result"]["trust"], shown["results"][0]["outdated"], Job.objects.active().count()
+
+    assert after_loading(SMALL_TESTS[:-1]) == ("reproduced", False, 0)
+    assert after_loading([*SMALL_TESTS, "b1/eval.tests.test_cli.test_new"]) == ("reported", True, 2)
 
 
 def test_a_new_dispute_tolerance_rescores_at_the_next_start(client, entry, monkeypatch):
