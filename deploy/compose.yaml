@@ -67,13 +67,30 @@ services:
     <<: *site
     command: [scheduler]
 
-  # Copy the volume `backups` to another machine: it shares this one's fate.
+  # Backups go to a folder, since `down --volumes` would delete a volume. Copy them to another machine.
   backup:
     <<: *site
     command: [backup, /backups, --every, "${BACKUP_HOURS:-24}", --keep, "${BACKUPS_KEPT:-3}"]
     volumes:
       - data:/data
-      - ${BACKUP_FOLDER:-backups}:/backups
+      - ${BACKUP_FOLDER:-./scheduled-backups}:/backups
+    depends_on:
+      backup-folder:
+        condition: service_completed_successfully
+
+  # Docker makes the folder for root. Earlier releases kept their backups in the volume.
+  backup-folder:
+    <<: *site
+    user: root
+    cap_add: [CHOWN, DAC_OVERRIDE, FOWNER]
+    entrypoint: [sh, -ec]
+    command:
+      - |
+        test -z "$$BACKUP_FOLDER" || exit 0
+        chown cleanroom: /backups
+        find /earlier -mindepth 1 -maxdepth 1 -exec mv --target-directory /backups {} +
+    restart: "no"
+    volumes: ["./scheduled-backups:/backups", "backups:/earlier"]
 
   postgres:
     <<: *service
