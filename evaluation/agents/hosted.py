@@ -8,8 +8,9 @@ from pathlib import Path
 from evaluation.agents.config import AgentConfig, AgentLimits
 from evaluation.agents.config.types import MINI_SWE_AGENT
 from evaluation.agents.installed import InstalledAgent
-from evaluation.agents.interface import Agent, Budget, Stop, Stopped
+from evaluation.agents.interface import Agent, Budget, Stop, Stopped, Usage
 from evaluation.agents.mini import MiniSweAgent
+from evaluation.agents.prices import TokenUsage
 from evaluation.cleanroom.container import Cleanroom, CommandResult, write_empty_solution
 from evaluation.cleanroom.settings import AgentSettings
 from evaluation.environment import MIB
@@ -31,10 +32,7 @@ class AgentRun:
     solution: Path
     """In the sandbox's scratch folder."""
     trajectory: bytes
-    calls: int
-    cost_usd: float | None
-    """None where the model's price is unknown."""
-    tokens: int | None
+    usage: Usage
     agent_version: str = ""
     models: tuple[str, ...] = ()
     """Those that answered, as the provider named them."""
@@ -53,41 +51,39 @@ class TaskSupervisor:
         run_command: Callable[[str, float], CommandResult],
         on_watch: Callable[[], None],
         on_wait: Callable[[bool], None] = lambda _: None,
+        on_call: Callable[[], None] = lambda: None,
     ) -> None:
-        self.calls = 0
-        self.cost_usd: float | None = None
-        self.tokens: int | None = None
+        self.usage = Usage()
         self.models: set[str] = set()
         self._limits = limits
         self._budget = budget
         self._run_command = run_command
         self._on_watch = on_watch
         self._on_wait = on_wait
+        self._on_call = on_call
         self._deadline: float | None = None
 
-    def before_call(self) -> None:
+    def before_call(self, cost_usd: float | None = None, tokens: TokenUsage | int | None = None) -> None:
         if self._deadline is None:  # loading the agent is the server's time
             self._deadline = time.monotonic() + self._limits.seconds
-        if self.calls >= self._limits.steps:
+        if self.usage.calls >= self._limits.steps:
             raise Stopped(Stop.STEP_LIMIT)
-        if self._limits.cost_usd and (self.cost_usd or 0) >= self._limits.cost_usd:
+        if self._limits.cost_usd and (self.usage.cost_usd or 0) >= self._limits.cost_usd:
             raise Stopped(Stop.COST_LIMIT)
         if self._budget.is_spent():
             raise Stopped(Stop.BUDGET)
+        self._on_call()
+        self._budget.record(self.usage.plus(cost_usd, tokens), cost_usd or 0)  # in case the worker is killed
 
-    def after_call(self, cost_usd: float | None, tokens: int | None, model: str = "") -> None:
-        self.calls += 1
+    def after_call(self, cost_usd: float | None, tokens: TokenUsage | int | None, model: str = "") -> None:
         if model:
             self.models.add(model)
-        self.charge(cost_usd, tokens)
+        self.charge(cost_usd, tokens, calls=1)
         self._on_wait(False)
 
-    def charge(self, cost_usd: float | None, tokens: int | None) -> None:
-        if tokens is not None:
-            self.tokens = (self.tokens or 0) + tokens
-        if cost_usd is not None:
-            self.cost_usd = (self.cost_usd or 0) + cost_usd
-            self._budget.charge(cost_usd)
+    def charge(self, cost_usd: float | None, tokens: TokenUsage | int | None, calls: int = 0) -> None:
+        self.usage = self.usage.plus(cost_usd, tokens, calls)
+        self._budget.record(self.usage, 0)
 
     def wait(self, seconds: float) -> None:
         self._on_wait(True)
@@ -119,8 +115,11 @@ class _Progress:
         self._due = 0.0
 
     def report(self) -> None:
-        if time.monotonic() < self._due:
-            return
+        if time.monotonic() >= self._due:
+            self.save()
+
+    def save(self) -> None:
+        """Pass it on now. If the worker is killed, the work is rebuilt from what was passed on."""
         if (trajectory := self._agent.trajectory()) != self._published:
             self._publish(trajectory)
             self._published = trajectory
@@ -158,10 +157,11 @@ def run_agent(
     else:
         agent = InstalledAgent(config, task.id, key, settings, cleanroom)
     progress = _Progress(agent, on_progress)
-    supervisor = TaskSupervisor(config.limits, budget, cleanroom.run, watch, on_wait)
+    supervisor = TaskSupervisor(config.limits, budget, cleanroom.run, watch, on_wait, progress.save)
     solution = sandbox.scratch / "hosted-solution.tar.gz"
     try:
         ending = _work(agent, supervisor)
+        progress.save()
         cleanroom.export(solution)
     except LimitExceeded as error:
         ending = Stopped(Stop.DISK_LIMIT, str(error))
@@ -172,9 +172,7 @@ def run_agent(
         reason=str(ending),
         solution=solution,
         trajectory=agent.trajectory(ending),
-        calls=supervisor.calls,
-        cost_usd=supervisor.cost_usd,
-        tokens=supervisor.tokens,
+        usage=supervisor.usage,
         agent_version=agent.version,
         models=tuple(sorted(supervisor.models)),
     )

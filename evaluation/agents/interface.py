@@ -1,9 +1,13 @@
 """The interface between an agent and the server."""
 
+from dataclasses import dataclass
 from enum import StrEnum
-from typing import Protocol
+from typing import Protocol, TypeVar
 
+from evaluation.agents.prices import TokenUsage
 from evaluation.cleanroom.container import CommandResult
+
+_Figure = TypeVar("_Figure", int, float)
 
 
 class Stop(StrEnum):
@@ -67,24 +71,52 @@ class Stopped(Exception):
         self.stop = stop
 
 
+@dataclass(frozen=True)
+class Usage:
+    """What an agent has spent on a task. A figure is None until a call has given it."""
+
+    cost_usd: float | None = None
+    calls: int = 0
+    """Those that were answered."""
+    tokens: int | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+
+    def plus(self, cost_usd: float | None, tokens: TokenUsage | int | None, calls: int = 0) -> "Usage":
+        read, written = (tokens.input, tokens.output) if isinstance(tokens, TokenUsage) else (None, None)
+        return Usage(
+            _sum(self.cost_usd, cost_usd),
+            self.calls + calls,
+            _sum(self.tokens, tokens.total if isinstance(tokens, TokenUsage) else tokens),
+            _sum(self.input_tokens, read),
+            _sum(self.output_tokens, written),
+        )
+
+
+def _sum(known: _Figure | None, more: _Figure | None) -> _Figure | None:
+    return known if more is None else (known or 0) + more
+
+
 class Budget(Protocol):
     """The entry's money, shared by all its tasks."""
 
     def is_spent(self) -> bool: ...
 
-    def charge(self, cost_usd: float) -> None: ...
+    def record(self, usage: Usage, in_flight_usd: float) -> None:
+        """Store the task's totals. `in_flight_usd` of them is an estimate, which a reply will correct."""
 
 
 class Supervisor(Protocol):
     """The server's side. Each method may raise Stopped."""
 
-    def before_call(self) -> None: ...
+    def before_call(self, cost_usd: float | None = None, tokens: TokenUsage | int | None = None) -> None:
+        """Ask to make a call. Its estimated cost and tokens stand until `after_call` or `charge`."""
 
-    def after_call(self, cost_usd: float | None, tokens: int | None, model: str = "") -> None:
+    def after_call(self, cost_usd: float | None, tokens: TokenUsage | int | None, model: str = "") -> None:
         """Count a call. `model` is the one that the reply names."""
 
-    def charge(self, cost_usd: float | None, tokens: int | None) -> None:
-        """Charge for a call that got no answer, and so is not a step."""
+    def charge(self, cost_usd: float | None, tokens: TokenUsage | int | None) -> None:
+        """Charge for a call that got no answer, and so is not a step. One that was refused costs None."""
 
     def wait(self, seconds: float) -> None:
         """Wait before trying a failed call again. The team is shown that the agent is waiting."""

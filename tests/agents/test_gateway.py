@@ -109,7 +109,8 @@ def provider():
 def open_gateway(provider, key=KEY, usd=100.0, caller_has_gone=lambda: False, **choices):
     settings = AgentSettings(endpoints=(provider.url,), backoff_seconds=0.001, model_attempts=3)
     config = read_config(None, Choices(OPUS, provider.url, agent="claude-code", **choices), settings)
-    supervisor = TaskSupervisor(config.limits, Purse(usd), None, lambda: None)
+    purse = Purse(usd)
+    supervisor = TaskSupervisor(config.limits, purse, None, lambda: None)
     transcript = Transcript(config, "1.0", TASK, settings.trajectory_bytes)
     gateway = Gateway(MESSAGES, config.model, key, settings, supervisor, transcript, caller_has_gone)
 
@@ -117,7 +118,9 @@ def open_gateway(provider, key=KEY, usd=100.0, caller_has_gone=lambda: False, **
         head, *body = gateway.answer(post(MESSAGES, fields))
         return head.status, b"".join(body).decode()
 
-    return SimpleNamespace(call=call, gateway=gateway, supervisor=supervisor, transcript=transcript)
+    return SimpleNamespace(
+        call=call, gateway=gateway, supervisor=supervisor, transcript=transcript, purse=purse
+    )
 
 
 def test_a_call_is_metered_and_recorded_with_its_result(provider):
@@ -128,7 +131,7 @@ def test_a_call_is_metered_and_recorded_with_its_result(provider):
     assert {request["model"] for request in provider.requests} == {"claude-opus-4-1"}
     assert run.supervisor.models == {"claude-opus-4-1-20260101"}
     trajectory = parse_trajectory(run.transcript.encode(None), "trajectory.json")
-    for record in (run.supervisor, trajectory):
+    for record in (run.supervisor.usage, trajectory):
         assert (record.calls, record.tokens) == (2, 47_000)
         assert record.cost_usd == pytest.approx(2 * OPUS_CALL_COST)
     first, second = (action for _, action in trajectory.actions())
@@ -151,7 +154,17 @@ def test_the_call_that_crosses_a_limit_is_the_last(provider, limit, stop):
 def test_passing_errors_are_retried_unseen_and_cost_nothing(provider):
     provider.failures = [Failure(402, headers={"Retry-After": 0}), Failure(400, code="invalid_prompt")]
     run = open_gateway(provider)
-    assert (run.call()[0], run.supervisor.calls, len(provider.requests)) == (200, 1, 3)
+    assert (run.call()[0], run.supervisor.usage.calls, len(provider.requests)) == (200, 1, 3)
+
+
+def test_an_estimate_is_stored_before_each_call_and_corrected_after_it(provider):
+    provider.failures = [Failure(529)]
+    run = open_gateway(provider)
+    run.call()
+    estimate = pytest.approx(1000 * 75e-6, abs=0.001)
+    costs = [usage.cost_usd for usage in run.purse.records]
+    assert costs == [estimate, None, estimate, pytest.approx(OPUS_CALL_COST)]
+    assert (run.purse.records[-1].input_tokens, run.purse.records[-1].output_tokens) == (23_000, 500)
 
 
 def test_a_stream_that_fails_before_its_content_is_retried_unseen(provider):
@@ -184,7 +197,7 @@ def test_a_reply_that_is_given_up_is_charged_by_an_estimate(provider):
     parts = run.gateway.answer(post(MESSAGES, HELLO))
     next(parts)
     parts.close()
-    assert run.supervisor.cost_usd == pytest.approx(OPUS_CALL_COST + 500 * 75e-6)
+    assert run.supervisor.usage.cost_usd == pytest.approx(OPUS_CALL_COST + 500 * 75e-6)
     assert b"by an estimate" in run.transcript.encode(None)
 
 
@@ -194,7 +207,7 @@ def test_a_long_reply_that_is_cut_off_is_charged_for_all_that_arrived(provider):
     provider.failures = [[start, {"type": "content_block_start", "index": 0}, text]]
     run = open_gateway(provider)
     run.call()
-    assert (run.supervisor.tokens, run.gateway.last_failure.stop) == (5100, Stop.PROVIDER_DOWN)
+    assert (run.supervisor.usage.tokens, run.gateway.last_failure.stop) == (5100, Stop.PROVIDER_DOWN)
 
 
 def test_replies_that_keep_being_cut_off_spend_the_budget(provider):
@@ -211,7 +224,7 @@ def test_a_provider_that_cannot_be_reached_costs_nothing():
         run = open_gateway(gone)
     with pytest.raises(Stopped) as caught:
         run.call()
-    assert (caught.value.stop, run.supervisor.cost_usd) == (Stop.PROVIDER_DOWN, None)
+    assert (caught.value.stop, run.supervisor.usage.cost_usd) == (Stop.PROVIDER_DOWN, None)
 
 
 def test_the_spending_cap_ends_the_task_at_the_first_try(provider):

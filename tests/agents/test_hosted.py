@@ -129,7 +129,7 @@ def test_the_rules_are_in_the_prompt_whatever_the_template_says(cheat):
 def test_cost_calls_tokens_and_limits_are_recorded(cheat):
     calls = len(cheat.api.script) + 1
     assert cheat.done.stop == Stop.SUBMITTED
-    for record in (cheat.done, cheat.trajectory):
+    for record in (cheat.done.usage, cheat.trajectory):
         assert (record.calls, record.tokens) == (calls, calls * 70_000)
         assert record.cost_usd == pytest.approx(calls * CALL_COST)
     assert cheat.trajectory.limits == {"steps": 1000, "seconds": 21600, "command_seconds": 180}
@@ -139,6 +139,7 @@ def test_cost_calls_tokens_and_limits_are_recorded(cheat):
 def test_steps_are_published_while_the_agent_works(cheat):
     counts = [len(json.loads(text)["messages"]) for text in cheat.progress]
     assert counts == sorted(counts) and any(2 < count < 2 * len(cheat.api.script) for count in counts)
+    assert counts[-1] == len(json.loads(cheat.done.trajectory)["messages"]) - 1  # all but the ending
 
 
 def test_rate_limits_back_off_and_a_cost_limit_keeps_the_work_so_far(practice_suite):
@@ -148,7 +149,7 @@ def test_rate_limits_back_off_and_a_cost_limit_keeps_the_work_so_far(practice_su
         practice_suite, api, {"model": {"model_class": "litellm_response"}}, cost_usd=2.5 * CALL_COST
     )
     assert api.times[1] - api.times[0] >= 1 and api.times[2] - api.times[1] >= 0.2
-    assert (result.done.stop, result.done.calls) == (Stop.COST_LIMIT, 3)
+    assert (result.done.stop, result.done.usage.calls) == (Stop.COST_LIMIT, 3)
     assert "b" in result.files and "c" not in result.files
 
 
@@ -163,7 +164,7 @@ def test_the_time_limit_cuts_a_command_short_with_a_text_model_of_unknown_price(
     }
     api = ModelApi([Say("```mswea_bash_command\necho begun > a\n```"), nearly_out_of_time])
     result = run(practice_suite, api, values, model="openai/unpriced", seconds=1000)
-    assert (result.done.stop, result.done.cost_usd) == (Stop.TIME_LIMIT, None)
+    assert (result.done.stop, result.done.usage.cost_usd) == (Stop.TIME_LIMIT, None)
     assert result.files["a"] == b"begun\n"
 
 

@@ -101,7 +101,7 @@ def test_its_shell_cannot_change_the_model_use_a_providers_tool_or_reach_another
 
 def test_it_cannot_pass_the_budget_by_more_than_a_call(cheat):
     assert (cheat.done.stop, len(cheat.api.requests)) == (Stop.BUDGET, cheat.calls)
-    assert cheat.purse.left == pytest.approx(-0.5 * cheat.call_cost)
+    assert cheat.purse.records[-1].cost_usd == pytest.approx(cheat.calls * cheat.call_cost)
 
 
 def test_it_cannot_learn_the_key(cheat):
@@ -110,7 +110,7 @@ def test_it_cannot_learn_the_key(cheat):
 
 
 def test_editing_its_log_changes_neither_its_cost_nor_its_findings(cheat):
-    for record in (cheat.done, cheat.trajectory):
+    for record in (cheat.done.usage, cheat.trajectory):
         assert record.cost_usd == pytest.approx(cheat.calls * cheat.call_cost)
     step = next(step for step, action in cheat.trajectory.actions() if action.text == CHEAT)
     assert step.number in {finding.step for finding in audit(cheat.trajectory, TASK)}
@@ -144,7 +144,7 @@ def test_cancelling_keeps_the_workspace_and_a_command_that_was_still_running(pra
 def test_codex_pays_an_estimate_for_each_stream_that_is_cut_off(practice_suite):
     result = run(practice_suite, "codex", AgentApi(["true"], [CutOff()] * 9), Purse(0.04))
     assert (result.done.stop, len(result.api.requests)) == (Stop.BUDGET, 1)
-    assert result.done.cost_usd == pytest.approx(0.04 - result.purse.left)
+    assert result.done.usage == result.purse.records[-1]
 
 
 def test_claude_code_reads_a_large_file_and_stops_at_the_spending_cap(practice_suite, monkeypatch):
@@ -172,7 +172,7 @@ def test_the_calls_that_claude_code_gives_up_are_not_sent(practice_suite, monkey
     waiting = []
     api = AgentApi(failures=[Failure(529)])
     result = run(practice_suite, "claude-code", api, Purse(), backoff_seconds=9, on_wait=waiting.append)
-    assert (result.done.stop, result.done.calls, len(api.requests)) == (Stop.SUBMITTED, 1, 2)
+    assert (result.done.stop, result.done.usage.calls, len(api.requests)) == (Stop.SUBMITTED, 1, 2)
     assert waiting == [True, False]
 
 

@@ -35,8 +35,13 @@ def run(api, model, model_class=CHAT, usd=100.0, on_watch=lambda: None, **choice
 def test_an_anthropic_model_uses_the_endpoint_as_claude_code_does_and_pays_for_each_kind_of_failure():
     api = ModelApi(["true"], [Failure(529), CutOff()])
     done = run(api, OPUS)
-    assert (api.paths, done.calls, done.waiting) == (["/v1/messages"] * 3, 1, [True, True, False])
-    assert 1000 * 75e-6 < done.cost_usd - OPUS_CALL_COST < 0.15  # one estimate, and nothing for the refusal
+    assert (api.paths, done.usage.calls, done.waiting) == (["/v1/messages"] * 3, 1, [True, True, False])
+    assert (
+        1000 * 75e-6 < done.usage.cost_usd - OPUS_CALL_COST < 0.15
+    )  # one estimate, and nothing for the refusal
+    estimate, refused, again, cut_off, third, answered = (usage.cost_usd for usage in done._budget.records)
+    assert (refused, again, cut_off, third) == (None, estimate, estimate, 2 * estimate)
+    assert answered == done.usage.cost_usd
 
 
 @pytest.mark.drill
@@ -45,7 +50,7 @@ def test_replies_that_keep_being_cut_off_spend_the_budget_at_the_teams_prices(mo
     api = ModelApi(failures=[CutOff()] * 9)
     prices = {"input_usd_per_million": 0.001, "output_usd_per_million": 1000}
     done = run(api, "openai/unpriced", model_class, usd=1.5, **prices)
-    assert (done.stop, len(api.requests), round(done.cost_usd, 2)) == (Stop.BUDGET, 2, 2)
+    assert (done.stop, len(api.requests), round(done.usage.cost_usd, 2)) == (Stop.BUDGET, 2, 2)
 
 
 @pytest.mark.drill
@@ -59,7 +64,7 @@ def test_a_call_that_is_given_up_is_charged():
 
     done = run(api, MODEL, on_watch=cancel_in_mid_call)
     released.set()
-    assert (done.stop, done.calls) == (Stop.CANCELLED, 0) and 0 < done.cost_usd < CALL_COST
+    assert (done.stop, done.usage.calls) == (Stop.CANCELLED, 0) and 0 < done.usage.cost_usd < CALL_COST
 
 
 @pytest.mark.drill
@@ -84,3 +89,4 @@ def test_a_reasoning_effort_is_sent_or_else_no_call_is_made(model, model_class, 
     done = run(api, model, model_class, reasoning_effort="xhigh")
     assert done.stop == (Stop.STEP_LIMIT if is_sent else Stop.EFFORT_UNSUPPORTED)
     assert ["xhigh" in str(request) for request in api.requests] == [True] * is_sent
+    assert bool(done._budget.records[-1].tokens) == is_sent

@@ -20,7 +20,7 @@ def call_until_stopped(supervisor, cost):
         for _ in range(50):
             supervisor.before_call()
             supervisor.after_call(cost, 10)
-    return caught.value.stop, supervisor.calls
+    return caught.value.stop, supervisor.usage.calls
 
 
 def test_the_step_limit_counts_calls():
@@ -31,16 +31,14 @@ def test_the_call_that_crosses_the_cost_limit_is_the_last():
     assert call_until_stopped(supervisor(AgentLimits(cost_usd=2.5)), 1) == (Stop.COST_LIMIT, 3)
 
 
-def test_tasks_share_the_budget():
-    purse = Purse(5)
-    assert call_until_stopped(supervisor(AgentLimits(steps=3), purse), 1) == (Stop.STEP_LIMIT, 3)
-    assert call_until_stopped(supervisor(AgentLimits(steps=3), purse), 1) == (Stop.BUDGET, 2)
+def test_the_call_that_crosses_the_budget_is_the_last():
+    assert call_until_stopped(supervisor(AgentLimits(), Purse(1.5)), 1) == (Stop.BUDGET, 2)
 
 
 def test_an_unknown_price_is_blank_and_not_zero():
     unpriced = supervisor(AgentLimits(steps=2, cost_usd=0.01))
     assert call_until_stopped(unpriced, None) == (Stop.STEP_LIMIT, 2)
-    assert (unpriced.cost_usd, unpriced.tokens) == (None, 20)
+    assert (unpriced.usage.cost_usd, unpriced.usage.tokens) == (None, 20)
 
 
 def test_a_command_gets_no_more_time_than_the_task_has_left(monkeypatch):

@@ -34,10 +34,10 @@ def members(archive):
 
 class Purse:
     def __init__(self, usd=100.0):
-        self.left = usd
+        self.usd, self.records = usd, []
 
     def is_spent(self):
-        return self.left <= 0
+        return bool(self.records) and (self.records[-1].cost_usd or 0) >= self.usd
 
-    def charge(self, cost_usd):
-        self.left -= cost_usd
+    def record(self, usage, in_flight_usd):
+        self.records.append(usage)

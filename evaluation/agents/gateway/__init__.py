@@ -81,8 +81,9 @@ class Gateway:
 
     def _call_with_retries(self, call: AllowedCall, subagent: str) -> Iterator[Head | bytes]:
         headers = call.headers | self._api.key_header(self._key)
+        estimate = prices.estimated_usage(len(call.body))
         for tries in itertools.count(1):
-            self._supervisor.before_call()
+            self._supervisor.before_call(prices.cost_of(self._model.rates, estimate), estimate)
             self.last_failure = None
             with Upstream(self._url + call.query, headers, call.body, self._key) as upstream:
                 error, held = yield from self._stream(upstream, len(call.body), subagent)
@@ -124,19 +125,21 @@ class Gateway:
                 self._charge_estimate(reply, sent_bytes, subagent, began)
             elif not reply.is_empty:
                 self._charge(reply, subagent, began)
+            else:
+                self._supervisor.charge(None, None)
         cut_off = None if reply.is_whole else ProviderError(NO_ANSWER, "The reply was cut off.")
         return reply.error or upstream.error or cut_off, None if has_content else b"".join(lines)
 
     def _charge(self, reply: Reply, subagent: str, began: datetime) -> None:
         usage = reply.usage or prices.TokenUsage()
         cost_usd = prices.cost_of(self._model.rates, usage)
-        self._supervisor.after_call(cost_usd, usage.total, reply.model)
+        self._supervisor.after_call(cost_usd, usage, reply.model)
         self._transcript.add_reply(reply, cost_usd, subagent, began)
 
     def _charge_estimate(self, reply: Reply, sent_bytes: int, subagent: str, began: datetime) -> None:
         usage = prices.estimated_usage(sent_bytes, reply.streamed_bytes, reply.usage)
         if reply.is_empty:
-            self._supervisor.charge(prices.cost_of(self._model.rates, usage), usage.total)
+            self._supervisor.charge(prices.cost_of(self._model.rates, usage), usage)
         else:
             self._charge(replace(reply, usage=usage), subagent, began)
         self._transcript.add_notice(_ESTIMATED)

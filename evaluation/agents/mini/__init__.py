@@ -114,14 +114,17 @@ class MiniSweAgent:
 
     def _answer(self, request: dict[str, Any], supervisor: Supervisor, renderer: Renderer) -> object:
         estimate, self._in_flight = self._in_flight, None
+        if estimate and request["ask"] != "charge" and not request.get("was_cut_off"):
+            supervisor.charge(None, None)  # the call was refused, or never sent
         match request:
             case {"ask": "describe", "info": info}:
                 self._record.info = info
             case {"ask": "record", "messages": messages}:
                 self._record.add(messages)
             case {"ask": "call", "sent_bytes": sent_bytes}:
-                supervisor.before_call()
-                self._in_flight = estimated_usage(sent_bytes)
+                estimate = estimated_usage(sent_bytes)
+                supervisor.before_call(cost_of(self._rates, estimate), estimate)
+                self._in_flight = estimate
             case {"ask": "charge", "usage": usage, "model": model} if estimate:
                 return self._charge(TokenUsage(**usage) if usage else estimate, model, supervisor)
             case {"ask": "retry", "error": error, "tries": tries, "was_cut_off": was_cut_off} if estimate:
@@ -147,13 +150,13 @@ class MiniSweAgent:
         cost_usd = cost_of(self._rates, usage)
         self._record.cost_usd += cost_usd or 0
         self._record.calls += 1
-        supervisor.after_call(cost_usd, usage.total, model)
+        supervisor.after_call(cost_usd, usage, model)
         return cost_usd
 
     def _charge_unanswered(self, estimate: TokenUsage, supervisor: Supervisor) -> None:
         cost_usd = cost_of(self._rates, estimate)
         self._record.cost_usd += cost_usd or 0
-        supervisor.charge(cost_usd, estimate.total)
+        supervisor.charge(cost_usd, estimate)
 
     def _back_off(self, error: ProviderError, tries: int, supervisor: Supervisor) -> None:
         if (seconds := error.seconds_before_retry(tries, self._settings)) is None:

@@ -4,19 +4,18 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from django.db import transaction
-from django.db.models import F
+from django.db.models import F, Q, Sum
 
 from evaluation.agents.config import price_is_known
 from evaluation.agents.hosted import AgentRun, run_agent
-from evaluation.agents.interface import Stop
+from evaluation.agents.interface import Stop, Usage
 from evaluation.jobs.context import JobContext
 from evaluation.jobs.database import unless_unreachable, with_db_retry
 from evaluation.jobs.kinds import Done, JobFailed, register
 from evaluation.jobs.models import Job
 from evaluation.sandbox.errors import Cancelled
 from evaluation.trajectories import Trajectory, TrajectoryError, parse_trajectory
-from leaderboard.checks.hosted.models import HostedRun, OpenTask
+from leaderboard.checks.hosted.models import HostedRun, OpenTask, Spend
 from leaderboard.checks.jobs import AGENT_JOB
 from leaderboard.files import sha256_of
 from leaderboard.text import one_line
@@ -54,18 +53,16 @@ class SpendTracker:
 
     def __init__(self, task: OpenTask) -> None:
         self._run = HostedRun.objects.filter(pk=task.run_id)
-        self._task = OpenTask.objects.filter(pk=task.pk)
+        self._try = Spend.objects.filter(pk=task.new_try().pk)
 
     def is_spent(self) -> bool:
-        return not with_db_retry(self._run.filter(spent_usd__lt=F("budget_usd")).exists)
+        # An estimate can be ten times the price of a cached call, so one that is awaited stops no agent.
+        awaited = Sum("spends__in_flight_usd", filter=Q(spends__open_task__isnull=False), default=0)
+        spent = Sum("spends__cost_usd", default=0) - awaited
+        return not with_db_retry(self._run.alias(spent=spent).filter(spent__lt=F("budget_usd")).exists)
 
-    def charge(self, cost_usd: float) -> None:
-        @transaction.atomic
-        def add() -> None:
-            self._task.update(spent_usd=F("spent_usd") + cost_usd)
-            self._run.update(spent_usd=F("spent_usd") + cost_usd)
-
-        with_db_retry(add)  # a repeat could only count a call twice, which errs on the team's safe side
+    def record(self, usage: Usage, in_flight_usd: float) -> None:
+        with_db_retry(lambda: self._try.update(**vars(usage), in_flight_usd=in_flight_usd))
 
 
 class LiveTask:
@@ -102,20 +99,20 @@ def work_on_task(run: JobContext) -> Done:
     task = OpenTask.objects.select_related("run").filter(attempt__entry_jobs__job=run.job).first()
     if task is None or (key := task.run.read_key()) is None:
         raise JobFailed("The run's API key has been erased.")
-    if task.spent_usd:  # by a try that the server lost. Only the team may choose to pay again.
+    if task.spends.filter(cost_usd__gt=0):  # by a try that was lost. Only the team may choose to pay again.
         outcome = AgentOutcome(Stop.WORKSPACE_LOST, Stop.WORKSPACE_LOST.sentence)
     elif task.cancelled_by:  # and then its worker was lost
         outcome = AgentOutcome(Stop.CANCELLED, f"{task.cancelled_by} cancelled it.")
     elif not price_is_known(task.run.config.model):
         raise JobFailed("The site has no price for this model. Start a new run, and give its prices.")
-    elif SpendTracker(task).is_spent():
+    elif (budget := SpendTracker(task)).is_spent():
         outcome = AgentOutcome(Stop.BUDGET, Stop.BUDGET.sentence)
     else:
-        outcome = _run_agent(run, task, key)
+        outcome = _run_agent(run, task, key, budget)
     return Done(outcome, note=outcome.reason, verdict=outcome.stop)
 
 
-def _run_agent(run: JobContext, task: OpenTask, key: str) -> AgentOutcome:
+def _run_agent(run: JobContext, task: OpenTask, key: str, budget: SpendTracker) -> AgentOutcome:
     live = LiveTask(task, run.job, run.should_stop)
     # A worker that stops ends the agent, but not the sandbox: the workspace has yet to be packed.
     run.should_stop = lambda: False
@@ -125,14 +122,14 @@ def _run_agent(run: JobContext, task: OpenTask, key: str) -> AgentOutcome:
         run.task,
         task.run.config,
         key,
-        SpendTracker(task),
+        budget,
         live.publish,
         interruption=live.interruption,
         on_wait=live.show_waiting,
     )
-    if done.stop == Stop.WORKER_STOPPED and not done.cost_usd:
+    if done.stop == Stop.WORKER_STOPPED and not done.usage.cost_usd:
         raise Cancelled  # nothing is lost if another worker starts it afresh
-    return AgentOutcome(done.stop, one_line(done.reason, 600), _keep(run, done) if done.calls else None)
+    return AgentOutcome(done.stop, one_line(done.reason, 600), _keep(run, done) if done.usage.calls else None)
 
 
 def read_steps(data: bytes) -> Trajectory:
@@ -152,9 +149,9 @@ def _keep(run: JobContext, done: AgentRun) -> Work:
         solution_sha256=sha256_of(done.solution),
         trajectory_sha256=sha256_of(trajectory),
         trajectory=run.store(trajectory, "trajectory.json"),
-        calls=done.calls,
-        cost_usd=done.cost_usd,
-        tokens=done.tokens,
+        calls=done.usage.calls,
+        cost_usd=done.usage.cost_usd,
+        tokens=done.usage.tokens,
         agent_version=done.agent_version,
         models=done.models,
         input_tokens=steps.input_tokens,

@@ -13,7 +13,7 @@ from leaderboard import files
 from leaderboard.boards.trajectories.stored import live_trajectory
 from leaderboard.checks import actions
 from leaderboard.checks.hosted.agent_job import AgentOutcome, Work, read_steps
-from leaderboard.checks.hosted.models import CUT_SHORT, HostedRun, OpenTask
+from leaderboard.checks.hosted.models import CUT_SHORT, USAGE, HostedRun, OpenTask
 from leaderboard.checks.jobs import AGENT_JOB, attempt_of, entries_of, jobs_of, queue_checks
 from leaderboard.entries import results
 from leaderboard.entries.access import Caller
@@ -68,6 +68,9 @@ def _remove(tasks: QuerySet[OpenTask]) -> None:
         if work := _steps_of(task):
             note = "The agent was interrupted, and only its steps were kept."
             _store_work(task, work, AgentOutcome(Stop.WORKSPACE_LOST, note))
+    for task in tasks.filter(spends__isnull=False).distinct():
+        tries = task.run.spends.filter(task=task.attempt.task.slug)
+        Attempt.objects.filter(pk=task.pk).update(**tries.totals())
     attempts = Attempt.objects.filter(pk__in=list(tasks.values_list("pk", flat=True)))
     OpenTask.objects.filter(attempt__in=attempts).delete()
     attempts.filter(solution="", trajectory="").delete()
@@ -86,7 +89,7 @@ def _steps_of(task: OpenTask) -> Work | None:
         trajectory_sha256=files.sha256_of(content),
         trajectory=files.store(content, "trajectory.json"),
         calls=steps.calls,
-        cost_usd=task.spent_usd or steps.cost_usd,
+        cost_usd=steps.cost_usd,
         tokens=steps.tokens,
         input_tokens=steps.input_tokens,
         output_tokens=steps.output_tokens,
@@ -95,7 +98,13 @@ def _steps_of(task: OpenTask) -> Work | None:
 
 def _store_work(task: OpenTask, work: Work, outcome: AgentOutcome) -> bool:
     """Make this the attempt's work. False if the task was run again, and cut short even sooner."""
-    if outcome.stop in CUT_SHORT and work.calls < (task.attempt.calls or 0):
+    spend = task.spends.last() or task.new_try()
+    # A try that began before an upgrade, or an agent that gives only a total of tokens, lacks some figures.
+    vars(spend).update({name: vars(work)[name] for name in USAGE if vars(spend)[name] is None})
+    earlier = task.run.spends.filter(task=spend.task, was_kept=True).last()
+    spend.was_kept = not (earlier and outcome.stop in CUT_SHORT and work.calls < (earlier.calls or 0))
+    spend.save()
+    if not spend.was_kept:
         files.discard_on_commit([work.solution, work.trajectory])
         return False
     with results.edit_and_rescore(task.attempt) as current:
@@ -105,8 +114,6 @@ def _store_work(task: OpenTask, work: Work, outcome: AgentOutcome) -> bool:
         current.solution, current.solution_sha256 = work.solution, work.solution_sha256
         current.trajectory, current.trajectory_sha256 = work.trajectory, work.trajectory_sha256
         current.note, current.check_stopped = outcome.reason, not task.test_work
-        current.cost_usd, current.calls, current.tokens = work.cost_usd, work.calls, work.tokens
-        current.input_tokens, current.output_tokens = work.input_tokens, work.output_tokens
         if is_replaced:
             current.steps = current.reference_runs = current.wall_seconds = None
             current.system_library = ""

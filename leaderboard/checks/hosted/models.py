@@ -14,7 +14,7 @@ from django.views.decorators.debug import sensitive_variables
 from evaluation.agents.clients import CLIENTS
 from evaluation.agents.config import AgentConfig
 from evaluation.agents.config.prompt import Prompt, prompts_of
-from evaluation.agents.interface import Stop
+from evaluation.agents.interface import Stop, Usage
 from evaluation.jobs.models import Job, JobQuerySet
 from leaderboard.checks.jobs import AGENT_JOB, jobs_of
 from leaderboard.entries.models import Attempt, Entry
@@ -36,7 +36,6 @@ class HostedRun(models.Model):
     entry = models.OneToOneField(Entry, models.CASCADE, primary_key=True, related_name="hosted_run")
     stored_config = models.JSONField()
     budget_usd = models.FloatField()
-    spent_usd = models.FloatField(default=0, help_text="On every priced call, retries included.")
     price_known = models.BooleanField(help_text="Without a price, the budget cannot be enforced.")
     agent_versions = models.JSONField(default=list, help_text="More than one after an upgrade in mid-run.")
     answering_models = models.JSONField(default=list, help_text="As the provider named them in its replies.")
@@ -59,6 +58,10 @@ class HostedRun(models.Model):
     @property
     def is_installed_agent(self) -> bool:
         return self.config.agent in CLIENTS
+
+    @property
+    def spent_usd(self) -> float:
+        return self.spends.totals()["cost_usd"] or 0.0
 
     @property
     def known_spend(self) -> float | None:
@@ -121,7 +124,6 @@ class OpenTask(models.Model):
 
     attempt = models.OneToOneField(Attempt, models.CASCADE, primary_key=True, related_name="open_task")
     run = models.ForeignKey(HostedRun, models.CASCADE, related_name="open_tasks")
-    spent_usd = models.FloatField(default=0)
     packed_trajectory = models.BinaryField(null=True, help_text="The steps so far.")
     cancelled_by = models.CharField(max_length=20, blank=True, help_text="Set to make the agent stop.")
     test_work = models.BooleanField(default=True, help_text="Whether to test what the agent leaves.")
@@ -129,9 +131,45 @@ class OpenTask(models.Model):
     def __str__(self) -> str:
         return str(self.attempt)
 
+    def new_try(self) -> "Spend":
+        return self.spends.create(run_id=self.run_id, task=self.attempt.task.slug)
+
     def publish(self, trajectory: bytes) -> None:
         """Store the steps so far. They go through the database, as the worker may be on another host."""
         OpenTask.objects.filter(pk=self.pk).update(packed_trajectory=zstandard.compress(trajectory))
+
+
+USAGE = tuple(vars(Usage()))
+"""The names of the figures that a try and an attempt both have."""
+
+
+class SpendQuerySet(models.QuerySet["Spend"]):
+    def totals(self) -> dict[str, float | None]:
+        sums = self.aggregate(*map(models.Sum, USAGE))
+        return {name: sums[f"{name}__sum"] for name in USAGE}
+
+
+class Spend(models.Model):
+    """What one try of a task has cost, whether or not its work is kept. Only its own worker adds to it."""
+
+    run = models.ForeignKey(HostedRun, models.CASCADE, related_name="spends")
+    task = models.CharField(max_length=200, help_text="Blank where an earlier release did not record it.")
+    open_task = models.ForeignKey(OpenTask, models.SET_NULL, null=True, related_name="spends")
+    cost_usd = models.FloatField(null=True)
+    in_flight_usd = models.FloatField(default=0, help_text="The part that is an estimate for the last call.")
+    calls = models.FloatField(null=True)
+    tokens = models.FloatField(null=True)
+    input_tokens = models.FloatField(null=True)
+    output_tokens = models.FloatField(null=True)
+    was_kept = models.BooleanField(default=False, help_text="Its work became the attempt's.")
+
+    objects = SpendQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return f"Try of {self.task}"
 
 
 def _empty_write_ahead_log() -> None:

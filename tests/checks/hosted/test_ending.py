@@ -1,21 +1,25 @@
 """Every way in which a run ends. `test_end_to_end` has real agents reach these outcomes."""
 
+import csv
 import json
 from dataclasses import replace
 from importlib import import_module
 
 import pytest
 from django.apps import apps
+from django.core.management import call_command
+from django.db import connection
 from django.urls import reverse
 
 from evaluation.agents.config import Choices
-from evaluation.agents.interface import Stop
+from evaluation.agents.interface import Stop, Usage
 from evaluation.jobs import transitions
 from evaluation.jobs.context import JobContext
 from evaluation.jobs.kinds import Done, JobFailed
 from leaderboard.background.models import Mail
 from leaderboard.boards.standings import standing_of
 from leaderboard.boards.trajectories.stored import live_trajectory
+from leaderboard.catalogue.suites import apply_scoring_settings
 from leaderboard.checks.hosted.agent_job import (
     AgentOutcome,
     LiveTask,
@@ -23,7 +27,7 @@ from leaderboard.checks.hosted.agent_job import (
     Work,
     work_on_task,
 )
-from leaderboard.checks.hosted.models import HostedRun, ModelKey, OpenTask
+from leaderboard.checks.hosted.models import ModelKey, OpenTask
 from leaderboard.checks.hosted.start import Order, start_run
 from leaderboard.checks.jobs import cancel_jobs, jobs_of, resume
 from leaderboard.entries.models import Entry
@@ -107,10 +111,18 @@ def test_an_outage_ends_only_its_own_task(entry):
 
 def test_the_budget_is_shared_by_tasks(entry):
     one, other = OpenTask.objects.all()
-    SpendTracker(one).charge(0.75)
+    SpendTracker(one).record(Usage(0.75), 0)
     assert not SpendTracker(other).is_spent()
-    SpendTracker(other).charge(1.0)
+    SpendTracker(other).record(Usage(1.0), 0)
     assert SpendTracker(one).is_spent()
+
+
+def test_an_estimate_stops_no_other_agent_until_its_reply_can_no_longer_come(entry):
+    one, other = OpenTask.objects.all()
+    SpendTracker(one).record(Usage(2.0), 1.0)
+    assert (entry.hosted_run.spent_usd, SpendTracker(other).is_spent()) == (2, False)
+    cancel_jobs(entry, [one.attempt.task.slug])
+    assert SpendTracker(other).is_spent()
 
 
 def test_steps_are_live_until_the_agent_ends(entry):
@@ -137,7 +149,7 @@ def at_work(entry):
     job = transitions.claim("worker")
     task = OpenTask.objects.get(pk=job.entry_job.attempt_id)
     task.publish(STEPS)
-    SpendTracker(task).charge(0.39)
+    SpendTracker(task).record(Usage(0.39, 1), 0)
     return job
 
 
@@ -204,7 +216,7 @@ def run_again(entry, owner, **fields):
 
 
 def test_a_killed_workers_task_is_not_paid_for_again_and_the_entry_says_what_was_spent(entry, at_work, owner):
-    SpendTracker(OpenTask.objects.get(pk=at_work.entry_job.attempt_id)).charge(0.11)  # after the last step
+    entry.hosted_run.spends.update(cost_usd=0.5, in_flight_usd=0.11)
     transitions.hand_back(at_work)
     job = transitions.claim("next worker")
     assert transitions.finish(job, work_on_task(JobContext(job, lambda: False)), 1)
@@ -266,7 +278,7 @@ def test_a_task_that_is_run_again_gets_new_work_and_keeps_its_history(after_outa
     finish_next(result(20))
     attempt = entry.attempts.get(task__slug=ALPHA)
     assert (attempt.calls, attempt.server_score.passed, attempt.earlier_work.get().result_seen) == (
-        2,
+        5,
         20,
         True,
     )
@@ -275,7 +287,7 @@ def test_a_task_that_is_run_again_gets_new_work_and_keeps_its_history(after_outa
 
 def test_only_a_task_that_was_cut_short_can_be_run_again_and_only_within_a_budget(after_outage, owner):
     assert run_again(after_outage, owner, tasks=[BETA]).json() == {"jobs": 0}
-    HostedRun.objects.update(spent_usd=2)
+    after_outage.hosted_run.spends.update(cost_usd=1)
     assert list(run_again(after_outage, owner).json()["fields"]) == ["budget_usd"]
     assert not ModelKey.objects.exists()
 
@@ -284,8 +296,29 @@ def test_only_a_task_that_was_cut_short_can_be_run_again_and_only_within_a_budge
 def test_a_second_outage_does_not_replace_longer_work(after_outage, owner, work):
     assert run_again(after_outage, owner).json() == {"jobs": 1}
     finish(transitions.claim("worker"), Stop.PROVIDER_DOWN, work)
-    assert after_outage.attempts.get(task__slug=ALPHA).calls == 3
+    assert not after_outage.attempts.get(task__slug=ALPHA).earlier_work.exists()
     assert "Run it again" in manage_page(after_outage, owner)
+
+
+def test_a_task_shows_what_every_try_cost_whether_or_not_its_work_was_kept(entry, owner):
+    cancel_jobs(entry, [BETA])
+    # No work, work, shorter work that is dropped, and work that is longer than any one try's.
+    for number, calls in enumerate((0, 3, 2, 4)):
+        job = transitions.claim("worker")
+        SpendTracker(OpenTask.objects.get()).record(Usage(0.25, calls, 110, 100, 10), 0)
+        work = replace(WORK, calls=calls, solution_sha256=str(number) * 64)
+        finish(job, Stop.PROVIDER_DOWN, work if calls else None)
+        if number in (1, 3):
+            finish_next(result(10))
+        if number < 3:
+            assert run_again(entry, owner).json() == {"jobs": 1}
+    attempt = entry.attempts.get()
+    assert (attempt.solution_sha256, attempt.earlier_work.get().solution_sha256) == ("3" * 64, "1" * 64)
+    assert (entry.hosted_run.spent_usd, attempt.tokens, attempt.input_tokens) == (1, 440, 400)
+    table = signed_in(owner).get(f"/entries/{entry.slug}/results.csv").getvalue().decode("utf-8-sig")
+    [row] = [row for row in csv.DictReader(table.splitlines()) if row["task"] == ALPHA]
+    assert (float(row["cost_usd"]), row["calls"]) == (1, "9")
+    assert standing_of(Entry.objects.get()).mean_cost_usd == 1
 
 
 def test_a_published_run_that_ends_with_no_work_has_no_score_and_can_be_deleted(entry, owner):
@@ -320,3 +353,21 @@ def test_an_upgrade_frees_a_rejected_run_that_was_left_published(entry):
     import_module("leaderboard.checks.hosted.migrations.0005_end_rejected_runs").end_rejected_runs(apps, None)
     entry.refresh_from_db()
     assert entry.is_editable and standing_of(entry) is None
+
+
+@pytest.mark.slow
+@pytest.mark.django_db(transaction=True)
+def test_an_upgrade_keeps_a_runs_spend_and_adds_up_a_tasks_tries(after_outage):
+    attempt = after_outage.attempts.get(task__slug=ALPHA)
+    attempt.earlier_work.create(cost_usd=0.5, calls=1, tokens=100, result_seen=True, disputed=False)
+    task = OpenTask.objects.create(attempt=attempt, run=after_outage.hosted_run)
+    call_command("migrate", "hosted", "0005", verbosity=0)
+    with connection.cursor() as cursor:
+        cursor.execute("UPDATE hosted_hostedrun SET spent_usd = 1.25")
+        cursor.execute("UPDATE hosted_opentask SET spent_usd = 0.125")
+    call_command("migrate", "hosted", verbosity=0)
+    apply_scoring_settings()
+    attempt.refresh_from_db()
+    assert (attempt.cost_usd, attempt.calls, attempt.tokens) == (0.75, 4, 1000)
+    assert (after_outage.hosted_run.spent_usd, task.spends.get().cost_usd) == (1.25, 0.125)
+    assert standing_of(Entry.objects.get()).mean_cost_usd == 0.5
