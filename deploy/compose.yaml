@@ -58,7 +58,7 @@ services:
     <<: *site
     command: [sandbox]
     group_add: ["${DOCKER_GID:?Set it in .env}"]
-    stop_grace_period: 40s
+    stop_grace_period: 20m  # to save hosted agents' work. It stops as soon as it has
     volumes:
       - data:/data
       - ${DOCKER_SOCKET:-/var/run/docker.sock}:/var/run/docker.sock

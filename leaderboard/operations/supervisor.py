@@ -17,6 +17,8 @@ from evaluation.sandbox.engine_host import signal_group
 logger = logging.getLogger(__name__)
 
 _GRACE_SECONDS = 30
+_SAVING_SECONDS = 1200
+"""What a sandbox worker gets to stop. Packing an agent's work may take ten minutes, and storing it more."""
 _STEADY_SECONDS = 60
 _LONGEST_PAUSE_SECONDS = 60
 # -P keeps the current folder off the import path, where it could hide a package.
@@ -29,6 +31,7 @@ class Service:
     name: str
     command: list[str]
     sockets: tuple[int, ...] = ()
+    saves_work: bool = False
 
 
 class _Child:
@@ -71,6 +74,10 @@ class _Child:
         if self._restart_at is None:
             with suppress(subprocess.TimeoutExpired):
                 self.process.wait(max(0, deadline - time.monotonic()))
+            if self.service.saves_work and self.process.poll() is None:
+                logger.warning("Waiting for the %s, which may be saving an agent's work.", self.service.name)
+                with suppress(subprocess.TimeoutExpired):
+                    self.process.wait(_SAVING_SECONDS)
             signal_group(self.process.pid, signal.SIGKILL)
             self.process.wait()
 
@@ -132,4 +139,4 @@ def scheduler() -> Service:
 
 
 def worker(role: str, slots: int) -> Service:
-    return Service(f"{role} worker", [*_WORKER, role, f"--slots={slots}"])
+    return Service(f"{role} worker", [*_WORKER, role, f"--slots={slots}"], saves_work=role == "sandbox")
