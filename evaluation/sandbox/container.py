@@ -14,7 +14,7 @@ from docker.errors import APIError
 
 from evaluation.environment import MIB, format_bytes
 from evaluation.sandbox.connection import engine_errors
-from evaluation.sandbox.errors import EngineUnavailable, LimitExceeded
+from evaluation.sandbox.errors import EngineUnavailable, LimitExceeded, TaskUnavailable
 from evaluation.sandbox.limits import Limits
 from evaluation.sandbox.stream import STDERR, STDOUT, Stream, chunks
 
@@ -129,11 +129,13 @@ class Container:
                 ["tar", "-C", folder, flags, "-"], timeout=_COPY_SECONDS, stdin=file, user=user, cwd="/"
             )
 
-    def export_workspace(self, destination: Path, *, user: str | None = None) -> Completed:
+    def export_workspace(self, destination: Path, *, user: str | None = None) -> None:
         """Pack /workspace as a tar.gz. What the user cannot read, such as the reference, is left out."""
         command = ["tar", "-C", WORKSPACE, "--ignore-failed-read", "--sparse", "-czf", "-", "."]
         with destination.open("wb") as file:
-            return self.run(command, timeout=_COPY_SECONDS, user=user, cwd="/", stdout=file)
+            done = self.run(command, timeout=_COPY_SECONDS, user=user, cwd="/", stdout=file)
+        if done.exit_code not in (0, 1):  # 1 means that a file changed as it was read
+            raise TaskUnavailable("The server could not finish packing the solution.", done.text[-300:])
 
     def restart(self) -> None:
         """End every process, and keep the files."""

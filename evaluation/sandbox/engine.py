@@ -151,7 +151,7 @@ def orderly_interruption() -> Iterator[None]:
         if not interrupted:
             interrupted = True
             with suppress(OSError):  # after SIGHUP there is no terminal
-                os.write(2, b"\nStopping. This can take half a minute.\n")
+                os.write(2, b"\nStopping. Running jobs get time to save their work.\n")
             raise KeyboardInterrupt
 
     before = {number: signal.signal(number, interrupt) for number in numbers}

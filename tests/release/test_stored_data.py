@@ -19,6 +19,7 @@ MAY_DIFFER = [
     r"/entries/(queued|reproduced|gpt)[^/]*/jobs/ \.jobs\[\d\]\.reason",  # why a job waits is not stored
     r"/hosted-run/ \.holds_key",  # a backup leaves keys out: see the test of that
     r"/jobs/ \.awaiting_audit",  # an upgrade audits every trajectory again
+    r"/entries/(queued|gpt)\S* \S+ was '?0(\.\d+)?'?, and is (None|'')$",  # a pending score is now blank
     # Their test that cannot be checked is now left out: see the test of that.
     r"/suites/mixed/board/ ",
     r"/entries/(truthful|overclaimed|weak)-[^/]*/(tasks/\S*|results.csv|tests.csv)? ",
@@ -77,7 +78,7 @@ def test_figures_columns_files_jobs_and_tokens_are_as_the_release_gave_them(site
         f"{address} {field} {change}"
         for address, recorded in site.recorded.items()
         for field, change in changed_answer(address, recorded, site.answers[address])
-        if not any(re.search(pattern, f"{address} {field}") for pattern in MAY_DIFFER)
+        if not any(re.search(pattern, f"{address} {field} {change}") for pattern in MAY_DIFFER)
     ]
     assert not problems, "\n".join(problems)
 
@@ -95,6 +96,16 @@ def test_stored_results_are_rescored_without_the_tests_that_cannot_be_checked(si
     figures = {row["model"]: (row["rank"], round(row["mean_pass_rate"], 2)) for row in board["results"]}
     assert figures == {"Overclaimed": (1, 1), "Truthful": (1, 1), "Weak": (3, 0.67)}
     assert [row["trust"] for row in board["results"]] == ["reported", "reported", "reproduced"]
+
+
+def test_only_what_is_pending_has_no_score(site):
+    entries = site.answer("^team /api/v1/entries/(queued|gpt)[^/]*/$")
+    assert {(entry["pending"], entry["resolved"] is None) for entry in entries} == {
+        (True, True),
+        (False, False),
+    }
+    tasks = [task for page in site.answer("/entries/(queued|gpt)[^/]*/tasks/$") for task in page["results"]]
+    assert {(t["kind"] == "waiting", t["pass_rate"] is None) for t in tasks} == {(True, True), (False, False)}
 
 
 def test_a_snapshot_s_file_has_one_row_for_repeated_runs_and_the_api_keeps_each(site):

@@ -9,7 +9,7 @@ import pytest
 
 from evaluation.environment import MIB, BadSetting
 from evaluation.sandbox.docker import AGENT, Sandbox
-from evaluation.sandbox.errors import Cancelled, EngineUnavailable, LimitExceeded
+from evaluation.sandbox.errors import Cancelled, EngineUnavailable, LimitExceeded, TaskUnavailable
 from evaluation.sandbox.limits import Limits
 from evaluation.sandbox.ownership import sweep
 from tests.support.shout import Link, pack
@@ -97,10 +97,18 @@ def test_a_workspace_goes_in_and_comes_out_without_what_the_user_cannot_read(con
     archive.write_bytes(pack({"a.txt": "a", "link": Link("/etc/passwd")}))
     assert container.put_archive(archive).exit_code == 0
     container.run("echo secret > executable; chmod 111 executable", timeout=60, user="root")
-    assert container.export_workspace(archive).exit_code == 0
+    container.export_workspace(archive)
     with tarfile.open(archive) as exported:
         assert sorted(exported.getnames()) == [".", "./a.txt", "./link"]
         assert exported.getmember("./link").issym()
+
+
+@docker
+def test_a_workspace_that_is_packed_only_in_part_is_the_servers_failure(container, tmp_path, monkeypatch):
+    container.run("head -c 60M /dev/urandom > large", timeout=60)
+    monkeypatch.setattr("evaluation.sandbox.container._COPY_SECONDS", 0.01)
+    with pytest.raises(TaskUnavailable, match="could not finish packing"):
+        container.export_workspace(tmp_path / "workspace.tar.gz")
 
 
 @docker
