@@ -16,7 +16,7 @@ from leaderboard.verify import rerun
 from leaderboard.verify.verdict import TaskVerdict, add_rerun
 from tests.support import uploads
 from tests.support.cheats import DDATE, copied_ddate, table
-from tests.support.entries import ALPHA, SMALL_TESTS, write_suite
+from tests.support.entries import ALPHA, BETA, GAMMA, SMALL_TESTS, write_suite
 from tests.support.repositories import serving
 from tests.support.trajectories import mini
 
@@ -146,7 +146,42 @@ def test_a_run_that_cannot_be_read_is_an_error(suite, verify, tmp_path):
         verify(tmp_path / "missing", suite)
 
 
-def played(passed, **groups):
+@pytest.fixture
+def checkout(tmp_path):
+    def checkout(struck):
+        entry = {f"submissions/entry/{name}": text for name, text in uploads.run_folder().items()}
+        return (
+            uploads.write(tmp_path / "registry", entry | {"ignored_tests.json": struck}) / "submissions/entry"
+        )
+
+    return checkout
+
+
+def test_tests_that_the_registry_strikes_are_left_out(suite, verify, checkout, monkeypatch):
+    failed = SMALL_TESTS[-1].replace("/eval.", "/")
+    folder = checkout({BETA.upper(): [failed, "b1/unknown"], ALPHA: [], "other__task.0000000": [failed]})
+    assert "ignored\\_tests.json takes 1 test of this run's tasks out" in verify(folder, suite)[1]
+    monkeypatch.chdir(folder)
+    report = verify(".", suite, "--json")[1]
+    assert [(task["claimed"]["total"], task["struck"]) for task in report["tasks"]] == [
+        (20, 0),
+        (19, 1),
+        (20, 0),
+    ]
+    assert report["totals"]["claimed"]["resolved"] == 2
+
+    elsewhere = folder.parent.rename(folder.parent.with_name("runs")) / folder.name
+    assert verify(elsewhere, suite, "--json")[1]["totals"]["claimed"]["resolved"] == 1
+
+
+@pytest.mark.parametrize("struck", ["{", [1], {BETA: SMALL_TESTS[-1:], GAMMA: SMALL_TESTS}])
+def test_a_list_that_the_importer_refuses_strikes_nothing(suite, verify, checkout, struck):
+    report = verify(checkout(struck), suite, "--json")[1]
+    assert report["totals"]["claimed"]["resolved"] == 1
+    assert "ignored_tests.json" in report["not_checked"][0]
+
+
+def played(passed, struck=0, **groups):
     """The verdict on a claim of all 20 tests, given what the sandbox found."""
     index = TestIndex(sorted(SMALL_TESTS))
     bits = {name: index.bits_from_names(SMALL_TESTS[-count:]) for name, count in groups.items()}
@@ -161,13 +196,16 @@ def played(passed, **groups):
     )
     verdict = TaskVerdict(ALPHA, 1, TaskScore.of_counts(20, 20))
     claim = claim_from_bits(index.bits_from_names(SMALL_TESTS), index)
-    add_rerun(verdict, rerun.Rerun(rerun.ReferenceResult(20, 0, []), tested=tested), claim)
+    mask = index.bits_from_names(SMALL_TESTS[20 - struck :])
+    add_rerun(verdict, rerun.Rerun(rerun.ReferenceResult(20, 0, []), tested=tested), claim, mask)
     return verdict
 
 
 def test_results_are_weighed_as_on_the_site():
     left_out = played(16, uncheckable=4)
     assert (left_out.reproduced, left_out.findings) == (TaskScore.of_counts(16, 16), [])
+    struck = played(16, struck=4)
+    assert (struck.reproduced, struck.findings) == (TaskScore.of_counts(16, 16), [])
     assert [found.rule for found in played(16).findings] == ["disputed"]
     assert played(16, variable_dependent=4).findings == []
     leaning = played(20, unguarded=1)

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from evaluation.trajectories import mask_text
+from leaderboard.formats.registry import STRUCK_TESTS_FILE
 from leaderboard.formats.run import one_line
 from leaderboard.scoring.display import percent, tally
 from leaderboard.scoring.rule import SuiteScore, TaskScore
@@ -63,6 +64,12 @@ def as_markdown(verdict: RunVerdict) -> str:
         "",
         *_totals_table(verdict),
     ]
+    if struck := sum({task.task: task.struck for task in verdict.tasks}.values()):
+        lines += [
+            "",
+            f"The checkout's {_text(STRUCK_TESTS_FILE)} takes {struck:,} test{'s' * (struck != 1)} of this "
+            "run's tasks out of scoring. The scores here follow it, except where a claim is only a rate.",
+        ]
     for title, body in sections.items():
         lines += ["", f"### {title}", "", *body] if body else []
     return "\n".join(lines)

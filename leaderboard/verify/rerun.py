@@ -63,10 +63,11 @@ def skips(originality: Originality) -> list[Skip | None]:
     return [originality.overlap.skipped, originality.variants.skipped, originality.detection.skipped]
 
 
-def rerun(sandbox: Sandbox, task: Task, work: TaskRun, run_format: str) -> Rerun:
+def rerun(sandbox: Sandbox, task: Task, work: TaskRun, run_format: str, struck: bytes) -> Rerun:
     """Replay and test the work, unless this host has. Raise TaskUnavailable if it cannot run the task."""
     calibration = calibrate(sandbox, task)
-    check_fit(calibration, task.id)
+    index = TestIndex(task.active_tests())
+    check_fit(calibration, task.id, index.names_in(struck))
     found, solution = Rerun(_reference_result(calibration)), work.solution
     if work.pointer and not (solution or work.pointer.sha256):
         solution = _download(work, sandbox, found)  # only its bytes can tell whether it is known
@@ -81,7 +82,6 @@ def rerun(sandbox: Sandbox, task: Task, work: TaskRun, run_format: str) -> Rerun
         found.replay = replay(sandbox, task, read_trajectory(work.trajectory), rebuilt, solution=solution)
         solution = rebuilt if found.replay.ok else solution
     if solution:
-        index = TestIndex(task.active_tests())
         claimed = passes_by_branch(index, work.claim.bits) if work.claim else None
         found.tested = _tested(index, *examine(sandbox, task, solution, claimed, variables))
     if not found.may_change:

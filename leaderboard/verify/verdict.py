@@ -55,6 +55,8 @@ class TaskVerdict:
     task: str
     run: int
     claimed: TaskScore | None
+    struck: int = 0
+    """How many of its tests the registry has taken out of scoring. No score here counts them."""
     reproduced: TaskScore | None = None
     trust: Trust = Trust.REPORTED
     source_overlap: float | None = None
@@ -78,6 +80,8 @@ class RunVerdict:
     """About the run as a whole, as is `not_checked`."""
     not_checked: list[str] = field(default_factory=list)
     host: dict[str, str] = field(default_factory=dict)
+    struck: dict[str, bytes] = field(default_factory=dict)
+    """The tests that the registry has taken out of scoring, as bits by task."""
 
     @property
     def conclusion(self) -> Conclusion:
@@ -96,10 +100,11 @@ class RunVerdict:
         return list(dict.fromkeys(filter(None, (_implausible(run, self.suite) for run in by_run.values()))))
 
 
-def start_verdict(task: Task, run: int, work: TaskRun) -> TaskVerdict:
+def start_verdict(task: Task, run: int, work: TaskRun, struck: bytes) -> TaskVerdict:
     """Make the checks that need no sandbox."""
+    claimed = score_of(work.claim, struck) if work.claim else None
     verdict = TaskVerdict(
-        task.id, run, score_of(work.claim) if work.claim else None, notes=[work.note] * bool(work.note)
+        task.id, run, claimed, int.from_bytes(struck).bit_count(), notes=[work.note] * bool(work.note)
     )
     if not (work.solution or work.pointer or work.trajectory):
         verdict.not_checked.append("There is no solution to test.")
@@ -117,7 +122,7 @@ def start_verdict(task: Task, run: int, work: TaskRun) -> TaskVerdict:
     return verdict
 
 
-def add_rerun(verdict: TaskVerdict, found: Rerun, claim: Claim | None) -> None:
+def add_rerun(verdict: TaskVerdict, found: Rerun, claim: Claim | None, struck: bytes) -> None:
     verdict.reference = reference = found.reference
     if found.pointer_problem:
         verdict.not_checked.append(f"The solution could not be fetched. {found.pointer_problem}")
@@ -131,7 +136,8 @@ def add_rerun(verdict: TaskVerdict, found: Rerun, claim: Claim | None) -> None:
     verdict.lost_to_guard = tested.lost_to_guard
     if tested.verdict == Verdict.REFERENCE_COPY:
         verdict.findings.append(Concern(tested.verdict, "The program is a copy of the reference."))
-    _compare(verdict, tested, claim, reference.checked + reference.unguarded + len(reference.left_out))
+    tests = reference.checked + reference.unguarded + len(reference.left_out)
+    _compare(verdict, tested, claim, Counted(tests, struck))
     originality = tested.originality
     verdict.source_overlap, verdict.variant_agreement = (
         originality.overlap.share,
@@ -142,9 +148,9 @@ def add_rerun(verdict: TaskVerdict, found: Rerun, claim: Claim | None) -> None:
             (verdict.not_checked if skip in _CURABLE_SKIPS else verdict.notes).append(sentence)
 
 
-def _compare(verdict: TaskVerdict, tested: TestedSolution, claim: Claim | None, tests: int) -> None:
+def _compare(verdict: TaskVerdict, tested: TestedSolution, claim: Claim | None, tests: Counted) -> None:
     evidence = Evidence(
-        counted=Counted(tests),
+        counted=tests,
         claimed_bits=claim.bits if claim else None,
         claimed_rate=claim.rate if claim else None,
         server_bits=tested.passed,

@@ -24,6 +24,7 @@ from leaderboard.formats.upload import read_upload
 from leaderboard.operations.sandbox_command import SandboxCommand
 from leaderboard.verify import report
 from leaderboard.verify.rerun import rerun
+from leaderboard.verify.struck import struck_by_registry
 from leaderboard.verify.verdict import Concern, RunVerdict, TaskVerdict, add_rerun, start_verdict
 
 _NOT_INSTALLED = "The task is not installed on this host. `cleanroom fetch_tasks` gets it."
@@ -75,6 +76,10 @@ class Command(SandboxCommand):
         except Refusal as error:
             raise CommandError(str(error)) from error
         verdict = RunVerdict(path.resolve().name, run.suite, run.format, 1 + len(run.repeats), [])
+        try:
+            verdict.struck = struck_by_registry(path, run.suite)
+        except Refusal as refusal:
+            verdict.not_checked.append(f"The registry's ignored tests were not left out. {refusal}")
         lacks_work = not all(
             (task.solution or task.pointer) and task.trajectory for task in run.tasks.values()
         )
@@ -97,7 +102,9 @@ class Command(SandboxCommand):
         for number, run in enumerate(runs, 1):
             for task_id, work in run.tasks.items():
                 task = run.suite.tasks[task_id]
-                verdict.tasks.append(found := start_verdict(task, number, work))
+                verdict.tasks.append(
+                    found := start_verdict(task, number, work, verdict.struck.get(task_id, b""))
+                )
                 if not (work.solution or work.pointer or work.trajectory):
                     continue
                 if task.blobs.is_dir() or _is_practice(run.suite):
@@ -120,16 +127,17 @@ class Command(SandboxCommand):
                 return
             for number, (found, work) in enumerate(waiting, 1):
                 self.say(f"[{number}/{len(waiting)}] {found.task}")
+                task, struck = suite.tasks[found.task], verdict.struck.get(found.task, b"")
                 try:
                     result = self.in_sandbox(
-                        found.task,
-                        partial(rerun, task=suite.tasks[found.task], work=work, run_format=verdict.format),
+                        task.id,
+                        partial(rerun, task=task, work=work, run_format=verdict.format, struck=struck),
                     )
                 except SandboxUnavailable as error:
                     self.say(f"It could not be run. {error}")
                     found.not_checked.append(f"It could not be run. {error}")
                 else:
-                    add_rerun(found, result, work.claim)
+                    add_rerun(found, result, work.claim, struck)
 
 
 def _is_practice(suite: Suite) -> bool:
