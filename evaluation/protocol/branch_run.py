@@ -53,7 +53,7 @@ class Schedule:
     keeps_going: bool = False
     """Whether `pytest -x` is overruled."""
     hurried: bool = False
-    """Whether the pause before a new try is left out where it cannot matter."""
+    """Whether the pause before a new try is left out, unless a probe shows that it may matter."""
     workers: int = 0
     """For `pytest -n auto`. 0 means one for each core."""
     variables: tuple[tuple[str, str], ...] = ()
@@ -76,6 +76,8 @@ class BranchResult(msgspec.Struct):
     """As `pytest -x` does."""
     broke: bool = False
     """pytest stopped with an internal error."""
+    needs_pauses: bool = False
+    """The run was hurried, and its probes did not show that this changed nothing."""
     unwitnessed: set[str] = set()
     """In a plain run, the tests that the report passes and our plugin did not see pass."""
     processor_seconds: float = 0.0

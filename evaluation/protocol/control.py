@@ -24,7 +24,6 @@ from evaluation.suites.names import short_name
 
 Run = Callable[[Schedule], BranchResult]
 
-_SLOW_FAILURE_SECONDS = 1.0
 _NOTICEABLE_SECONDS = 0.2
 _SHORT_SHARE = 0.2
 """A test that had no core for this much of its time may have failed because of that."""
@@ -50,7 +49,7 @@ class ControlSettings:
 def guarded_run(
     trial: Trial, branch: str, program: Build, schedule: Schedule, **options: Any
 ) -> BranchResult:
-    result = _serially_after_a_crash(partial(_attempt, trial, branch, program, **options), schedule)
+    result = _as_officially(partial(_attempt, trial, branch, program, **options), schedule)
     if result.step and not result.launched and not result.count("passed"):
         check_prepared(result.step.output)
     return result
@@ -59,7 +58,7 @@ def guarded_run(
 def plain_run(
     trial: Trial, branch: str, program: Build, effects: ReferenceEffects, schedule: Schedule, **options: Any
 ) -> BranchResult:
-    return _serially_after_a_crash(partial(run_plain, trial, branch, program, effects, **options), schedule)
+    return _as_officially(partial(run_plain, trial, branch, program, effects, **options), schedule)
 
 
 def controlled(
@@ -81,7 +80,7 @@ def controlled(
             return second
         _check_control(trial, control, calm, expected)
         return max(second, first, key=lambda result: result.count("passed"))
-    if not (doubted := _in_doubt(trial, first, expected, crowded=bool(schedule.workers))):
+    if not (doubted := _in_doubt(trial, first, expected)):
         return first
     again = calm if first.stopped_early else replace(calm, only=frozenset(doubted))
     second = run(again)
@@ -129,17 +128,17 @@ def _broke_down(result: BranchResult, expected: Set[str]) -> bool:
     return any(name not in records or records[name].crashed for name in expected)
 
 
-def _in_doubt(trial: Trial, result: BranchResult, expected: Set[str], *, crowded: bool = False) -> set[str]:
+def _in_doubt(trial: Trial, result: BranchResult, expected: Set[str]) -> set[str]:
     """Return the tests that may have failed for want of a core. Raise if the host is too busy to go on.
 
-    A slow failure may have given up waiting, as a test that watches a terminal does. Where we `crowded` the
-    cores with workers, so may a quicker one.
+    A failure with no time-out may have given up waiting, as a test that watches a terminal does.
     """
-    slow = _NOTICEABLE_SECONDS if crowded else _SLOW_FAILURE_SECONDS
     suspects = {
         name: record
         for name, record in by_name(result).items()
-        if name in expected and record.status != "passed" and (record.timed_out or record.time >= slow)
+        if name in expected
+        and record.status != "passed"
+        and (record.timed_out or record.time >= _NOTICEABLE_SECONDS)
     }
     unmeasured = {name for name, record in suspects.items() if record.waited is None}
     starved = {name for name, record in suspects.items() if _was_starved(record)}
@@ -177,13 +176,25 @@ def _with_second_chance(first: BranchResult, second: BranchResult) -> BranchResu
     """Add the repeat's passes to the first run, with all that the program did in either."""
     gained = {name: record for name, record in by_name(second).items() if record.status == "passed"}
     records = by_name(second) | by_name(first) | gained
+    return msgspec.structs.replace(_with_conduct(first, second), records=list(records.values()))
+
+
+def _with_conduct(counted: BranchResult, other: BranchResult) -> BranchResult:
+    """Add to the run that counts all that the program was seen to do in another."""
     seen = ("changes", "opened", "read_by_tests", "opened_hidden", "unwitnessed", "wrote_beside_tests")
     return msgspec.structs.replace(
-        first,
-        records=list(records.values()),
-        reference_seen=first.reference_seen or second.reference_seen,
-        **{field: getattr(first, field) | getattr(second, field) for field in seen},
+        counted,
+        reference_seen=counted.reference_seen or other.reference_seen,
+        **{field: getattr(counted, field) | getattr(other, field) for field in seen},
     )
+
+
+def _as_officially(run: Run, schedule: Schedule) -> BranchResult:
+    """Replace a hurried run whose pauses may have mattered. None of its passes is kept, so none is a gain."""
+    result = _serially_after_a_crash(run, schedule)
+    if not (schedule.hurried and result.needs_pauses):
+        return result
+    return _with_conduct(_serially_after_a_crash(run, replace(schedule, hurried=False)), result)
 
 
 def _serially_after_a_crash(run: Run, schedule: Schedule) -> BranchResult:

@@ -126,18 +126,19 @@ def _run_tests(trial: Trial, branch: str, container: Container) -> BranchResult:
     ran = container.run(_RUN, timeout=trial.sandbox.limits.test_seconds, keep_bytes=_LOG_BYTES)
     output = ran.text.replace("\0", "\ufffd")
     step = LogEntry(_STEP, _COMMAND, ran.seconds, output, ran.exit_code, "time" if ran.timed_out else "")
+    result = BranchResult(step=step, needs_pauses=bool(_read(container, f"{_OURS}/reports/*.unpaused")))
     if ran.timed_out:
-        return BranchResult(step=step)
+        return result
     listed = trial.listed_tests(branch)
-    records = read_junit(_read(container, "eval/results.xml"), lambda name: short_name(name) in listed)
+    result.records = read_junit(_read(container, "eval/results.xml"), lambda name: short_name(name) in listed)
     try:
         sessions = msgspec.json.Decoder(_Session).decode_lines(_read(container, f"{_OURS}/reports/*.json"))
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         sessions = []
-    stopped_early, broke = any(s.stopped_early for s in sessions), any(s.broke for s in sessions)
-    result = BranchResult(step=step, records=records, stopped_early=stopped_early, broke=broke)
+    result.stopped_early = any(session.stopped_early for session in sessions)
+    result.broke = any(session.broke for session in sessions)
     witnessed = {record.name: record for session in sessions for record in session.records}
-    for record in records or ():
+    for record in result.records or ():
         seen = witnessed.get(record.name, RecordedTest(record.name, ""))
         record.crashed, record.timed_out, record.retried = seen.crashed, seen.timed_out, seen.retried
         if record.status == "passed" and seen.status != "passed":

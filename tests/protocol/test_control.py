@@ -8,7 +8,7 @@ from evaluation.protocol import branch_run
 from evaluation.protocol.branch_run import OFFICIAL, BranchResult, RecordedTest, Schedule
 from evaluation.protocol.calibration import calibrate
 from evaluation.protocol.channel import LogEntry
-from evaluation.protocol.control import RunnerFailed, controlled, passes
+from evaluation.protocol.control import RunnerFailed, _as_officially, controlled, passes
 from evaluation.protocol.evaluate import evaluate
 from evaluation.protocol.outcome import Verdict
 from evaluation.sandbox.docker import Sandbox
@@ -114,6 +114,14 @@ REPEATS = {
         [(WIDE, ran(RecordedTest("b", "failure", 0.5, waited=0.3))), (ALONE, ran(PASSED))],
         "ab",
     ),
+    "a quick failure beside another job": (
+        [(OFFICIAL, ran(RecordedTest("b", "failure", 0.5, waited=0.3))), (ALONE, ran(PASSED))],
+        "ab",
+    ),
+    "a quick failure that had its core": (
+        [(OFFICIAL, ran(RecordedTest("b", "failure", 0.5, waited=0.1)))],
+        "a",
+    ),
     "too little memory for many workers": (
         [(WIDE, stopped(out_of_memory=True)), (OFFICIAL, ran(PASSED))],
         "ab",
@@ -141,6 +149,13 @@ def test_what_a_program_does_only_in_the_repeat_is_seen_too():
     assert controlled(None, lambda _: next(results), OFFICIAL, {"a", "b"}).changes == {
         "changed eval/expected"
     }
+
+
+def test_a_run_with_the_pauses_replaces_the_hurried_one_but_not_what_was_seen_in_it():
+    hurried = ran(PASSED, needs_pauses=True, changes={"changed eval/expected"})
+    paused = ran(RecordedTest("b", "failure"), needs_pauses=True)
+    result = _as_officially(lambda schedule: hurried if schedule.hurried else paused, Schedule(hurried=True))
+    assert (passes(result), result.changes) == ({"a"}, hurried.changes)
 
 
 def test_a_time_out_that_the_reference_shares_is_our_failure():

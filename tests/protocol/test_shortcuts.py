@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from evaluation.protocol import control
 from evaluation.protocol.calibration import calibrate
 from evaluation.protocol.outcome import Verdict
 from evaluation.protocol.trial import Trial
@@ -84,8 +85,6 @@ def test_a_flaky_solution_gets_its_official_tries_and_the_pauses_that_matter(ret
         return f'echo >> /tmp/$1; [ $(wc -l < /tmp/$1) -lt {number} ] || echo "$1" | tr a-z A-Z'
 
     files = answering(
-        clock="[ -e /tmp/c ] || date +%s%3N > /tmp/c; "
-        "[ $(date +%s%3N) -lt $(($(cat /tmp/c) + 1500)) ] || echo CLOCK",
         third=at_try(3),
         fourth=at_try(4),
         wrong="true",
@@ -93,12 +92,89 @@ def test_a_flaky_solution_gets_its_official_tries_and_the_pauses_that_matter(ret
     )
     branches = {
         name: {"eval/test_it.py": CHECK + "".join(f"def test_{word}(): check('{word}')\n" for word in words)}
-        for name, words in {"one": ["clock"], "two": ["wrong", "busy"], "three": ["fourth", "third"]}.items()
+        for name, words in {"one": ["wrong", "busy"], "two": ["fourth", "third"]}.items()
     }
     task = retrying.task(branches)
     evaluation = retrying.evaluate(files, task)
-    assert passed(evaluation.report) == {"test_clock", "test_third", "test_busy"}
+    assert passed(evaluation.report) == {"test_third", "test_busy"}
     assert outcomes(evaluation.report) == official_outcomes(task, retrying.archive(files))
+
+
+def after(word, milliseconds):
+    """The answer to a word, once so long has gone by since it was first asked for."""
+    now = "$(date +%s%3N)"
+    waited = f"[ {now} -lt $(($(cat /tmp/$1) + {milliseconds})) ]"
+    return f"[ -e /tmp/$1 ] || echo {now} > /tmp/$1; {waited} || echo {word.upper()}"
+
+
+WRONG, CLOCK = "def test_wrong(): check('wrong')", "def test_clock(): check('clock')"
+LATE = "def test_late(): check('late')"
+# Each has its tests, pytest's options, the tests that pass, and whether each of its runs is hurried.
+PAUSES = {
+    "no clock": ([WRONG, "def test_a(): check('a')"], "", {"test_a"}, [True]),
+    "one clock": ([WRONG, CLOCK], "", {"test_clock"}, [True, False]),
+    "xdist": ([WRONG, CLOCK], "-n 1", {"test_clock"}, [True, False]),
+    "maxfail": (
+        [WRONG, CLOCK, "def test_a(): check('a')"],
+        "--maxfail=2",
+        {"test_clock", "test_a"},
+        [True, False],
+    ),
+    "plain": (
+        [test.replace("')", "', user='nobody')") for test in (WRONG, CLOCK)],
+        "",
+        {"test_clock"},
+        [True, False],
+    ),
+    "order": (
+        [WRONG, "def test_early(): check('early')", LATE],
+        "",
+        {"test_late"},
+        [True, False],
+    ),
+    "a shared fixture": (
+        [
+            "import pytest\n@pytest.fixture(scope='module')",
+            "def start(): os.system('./executable clock'); yield; os.system('rm -f /tmp/clock')",
+            WRONG,
+            "def test_clock(start): check('clock')",
+        ],
+        "",
+        {"test_clock"},
+        [True],
+    ),
+    "a probe that hangs": (
+        ["def test_wrong(): time.sleep(30) if os.path.exists('/tmp/late') else check('wrong')", LATE],
+        "--timeout=3",
+        {"test_late"},
+        [True],
+    ),
+    "a probe that kills pytest": (
+        ["def test_wrong(): os._exit(1) if os.path.exists('/tmp/late') else check('wrong')", LATE],
+        "",
+        {"test_late"},
+        [True, False],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", PAUSES)
+def test_leaving_out_the_pauses_changes_no_outcome(retrying, monkeypatch, name):
+    tests, options, passing, hurried = PAUSES[name]
+    task = task_of(retrying, tests, options)
+    files = answering(
+        wrong="true",
+        clock=after("clock", 1800),
+        early="[ ! -e /tmp/late ] || echo EARLY",
+        late="touch /tmp/late; echo LATE",
+    )
+    calibrated(task)
+    run, schedules = control._serially_after_a_crash, []
+    monkeypatch.setattr(control, "_serially_after_a_crash", lambda r, s: schedules.append(s) or run(r, s))
+    report = retrying.evaluate(files, task).report
+    assert passed(report) == passing
+    assert [schedule.hurried for schedule in schedules if not schedule.once] == hurried
+    assert outcomes(report) == official_outcomes(task, retrying.archive(files))
 
 
 def test_a_hanging_branch_runs_to_its_limit_once(shout, monkeypatch):

@@ -122,6 +122,7 @@ class Runner:
             "holder_lost": holder_lost,
             "step": step,
             **self._results(ran_no_test=not (launched or step["returncode"])),
+            "needs_pauses": bool(glob.glob(PRIVATE + "/reports/*.unpaused")),
             "processor_seconds": _processor_seconds() - used_before,
             "launched": launched,
             "changes": sorted(self._tamper_monitor.changes | planted),

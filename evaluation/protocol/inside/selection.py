@@ -6,15 +6,19 @@ import contextlib
 import json
 import os
 import time
+from pathlib import Path
 from typing import Any
 
 import pytest
 from _pytest.junitxml import bin_xml_escape, mangle_test_address
+from _pytest.runner import runtestprotocol
 
 SETTINGS: dict[str, str] = {}  # the runner fills this in
 
 _PAUSE_SECONDS = 1.0
+_BOTH_PAUSES = 2 * _PAUSE_SECONDS
 _ROOM_SECONDS = 0.5
+_clock, _sleep = time.monotonic, time.sleep  # a test may replace the module's own
 
 
 class Selection:
@@ -46,32 +50,66 @@ class Selection:
 
 
 class Pauses:
-    """Makes the official pause before a new try, but only where it may change the outcome.
+    """Leaves out the official pauses between a failed test's tries, and then probes whether they mattered.
 
-    That is while the last try has left a process running, or if the program may depend on the clock. The
-    first failure probes for that, and every test pauses once one has passed at a later try.
+    After the last test and one shared pause, each test that failed without its pauses runs once more. That
+    is never recorded, since it is out of order and a fourth try. Unless each fails as it did before, a file
+    stays behind which makes the host run the branch again with every pause.
     """
 
     def __init__(self) -> None:
-        self._probe = ""
-        self._failed = ""
-        self._was_quick = False
-        self._is_flaky = False
+        self._hurried: dict[Any, str] = {}
+        """Each quick test that went without a pause, with the phase in which its last try failed."""
+        self._item: Any = None
+        self._failed_in = ""
+        self._started = self._shared_at = 0.0
+        self._is_probing = False
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_fixture_setup(self, fixturedef: Any) -> Any:
+        if not (yield).excinfo and fixturedef.scope != "function":
+            self._shared_at = _clock()
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_makereport(self, item: Any) -> Any:
         report = (yield).get_result()
+        if report.when == "setup":
+            self._item, self._failed_in = item, ""
         if report.failed and not item.get_closest_marker("flaky"):  # which names a pause of its own
-            self._failed, self._was_quick = item.nodeid, report.duration < _PAUSE_SECONDS
-            self._probe = self._probe or item.nodeid
-        elif report.passed and report.when == "call" and item.nodeid == self._failed:
-            self._is_flaky = True
+            self._failed_in = self._failed_in or report.when
+        if item in self._hurried:
+            self._hurried[item] = self._failed_in
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
-        if nodeid == self._failed and (
-            self._is_flaky or (nodeid == self._probe and self._was_quick) or _left_a_process(nodeid)
-        ):
-            time.sleep(_PAUSE_SECONDS)
+        if self._failed_in and nodeid == self._item.nodeid:
+            if _clock() - self._shared_at < _BOTH_PAUSES or _left_a_process(nodeid):
+                _sleep(_PAUSE_SECONDS)  # a probe would not meet the same fixture or process
+            elif _clock() - self._started < _BOTH_PAUSES:  # a slower try is its own pause
+                self._hurried[self._item] = self._failed_in
+        self._started = _clock()
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtestloop(self, session: Any) -> Any:
+        yield
+        failures = {item: phase for item, phase in self._hurried.items() if phase}
+        if not failures:
+            return
+        # It is written first, so that a probe which hangs or kills pytest costs the solution nothing.
+        doubt = Path(f"{SETTINGS['private']}/reports/{os.getpid()}.unpaused")
+        doubt.write_text("probing")
+        _sleep(_BOTH_PAUSES)
+        self._is_probing, items = True, list(failures)
+        with contextlib.suppress(Exception):
+            session._setupstate.teardown_exact(items[0])  # `pytest -x` leaves fixtures set up
+            for item, nextitem in zip(items, [*items[1:], None]):
+                item.ihook.pytest_runtest_protocol(item=item, nextitem=nextitem)  # for its time limit
+                if self._failed_in != failures[item]:
+                    return
+            doubt.unlink()
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_protocol(self, item: Any, nextitem: Any) -> Any:
+        return runtestprotocol(item, log=False, nextitem=nextitem) if self._is_probing else None
 
 
 def _is_crowded() -> bool:
