@@ -1,7 +1,7 @@
 """Hides keys and home folders.
 
 A downloaded trajectory can be replayed, so a rule must not match ordinary source code: it needs a
-provider's prefix, or a telling name beside a value that looks random.
+provider's prefix, a telling name beside a value that looks random, or a place that only a secret takes.
 """
 
 import codecs
@@ -55,7 +55,40 @@ _SECRET_NAME = re.compile(
 )
 _PROVIDER_VARIABLE = re.compile(r"_(?:API_KEY|AUTH_TOKEN|ACCESS_TOKEN|ACCESS_KEY|SESSION_TOKEN)$")
 _NAME_BEFORE = re.compile(r"[\w-]*$", re.ASCII)
-_URL_PASSWORD = re.compile(r"""(://[\w.%+-]{1,100}:)([^\s/@"'\\{}$<>]{8,200})(?=@)""")
+_QUOTE = r"""\\{0,7}+["']"""
+_BARE = r"""[^\s"'`\\$<>{}()\[\]|&;,=*%-][^\s"'`\\<>{}()\[\]|&;,]{0,200}+(?![(\[{])"""
+_QUOTED = rf"""(?<=["'])[^\s"'\\$<{{\[%][^\n"'\\]{{0,200}}+(?={_QUOTE})"""
+_VALUE = rf"(?:{_QUOTE})?+({_QUOTED}|{_BARE})"
+_LINE_END = rf"(?=(?:{_QUOTE})?[ \t]*+(?:$|\r|\\n))"
+# For each word, in any case: what comes before it on its line, and what follows. The group is the secret.
+_PLACES: dict[str, list[tuple[re.Pattern[str], re.Pattern[str]]]] = {}
+for _words, _before, _after in (
+    ("pass", "", rf"PASS(?:WORD|WD|PHRASE)={_VALUE}"),
+    ("pass pwd", r"\b(?:DB|MYSQL|REDIS|SMTP|PROXY)_|\bSSH", rf"(?:PASS|PWD)={_VALUE}"),
+    ("secret", "", rf"SECRET(?:_KEY)?={_VALUE}"),
+    ("token key", r"(?:API|AUTH|ACCESS|GITHUB|GH|HF|NPM)_", rf"(?:TOKEN|KEY)={_VALUE}"),
+    ("pass", r"--(?:[a-z]+-)?", rf"pass(?:word|wd|phrase)[ =]{_VALUE}"),
+    ("token key secret", r"--(?:api|auth|access|client)-", rf"[a-z]+[ =]{_VALUE}"),
+    ("pass", r"[\w/][?&]", rf"password={_VALUE}"),
+    ("machine", "", rf"machine \S+\s+(?:login \S+\s+)?password +{_VALUE}"),
+    ("pass secret", rf"{_QUOTE}\w*", rf"(?i:password|passwd|secret){_QUOTE}: ?{_QUOTE}({_QUOTED})"),
+    ("pass secret", r"(?:^|\\n)[ \t-]*\w*", rf"(?i:password|passwd|secret): +{_VALUE}{_LINE_END}"),
+    ("key token", r"(?i:(?:api|access|auth)[_-]?)", rf"(?i:key|token)(?:{_QUOTE})?: +{_VALUE}(?={_QUOTE}|$)"),
+    ("bearer basic token", rf"(?i:authorization)(?:{_QUOTE})?: ?(?:{_QUOTE})?", rf"[A-Za-z]+ ({_BARE})"),
+    ("curl", "", rf"curl (?:[^\n|;]{{0,300}}? )?(?:-[a-zA-Z]*u|--user) ?(?:{_QUOTE})?[\w.@+-]*+:({_BARE})"),
+    ("sshpass", "", rf"sshpass -p ?{_VALUE}"),
+    ("mysql", "", rf"mysql\w* (?:[^\n|;]{{0,300}}? )?-p{_VALUE}"),
+    ("://", "", r"""://[\w.%+-]{0,100}+:([^\s/@"'\\{}$<>\[]{1,200}+)@"""),
+):
+    for _word in _words.split():
+        _PLACES.setdefault(_word, []).append(
+            (re.compile(rf"(?:{_before})\Z"), re.compile(_after, re.MULTILINE))
+        )
+# Types, words of help texts and names of variables, which stand where a secret would.
+_NO_SECRET = re.compile(
+    r"[A-Z_]+|\W*|[A-Z][a-z]+Str(?:ing)?|[a-z_]+\.[a-z_.]+|[a-z]+(?:_[a-z]+)+|(?i:pass(?:word|wd|phrase)?|token|key|str(?:ing)?|text|int"
+    r"|bytes|bool(?:ean)?|any|none|null|nil|true|false|value|arg|option|flag|is|to|and|or|for|if|in|with|required)[.:]?"
+)
 _PRIVATE_KEY = re.compile(r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----)(?:[A-Za-z0-9+/=\s]|\\{1,4}[nr]){60,}+")
 _USER = r"([^\W\d_][\w.-]{0,63}(?<!\.))"
 # Claude Code names a project's folder after its path.
@@ -73,7 +106,6 @@ def mask_text(text: str) -> str:
     for pattern in _KEY_PATTERNS:
         text = pattern.sub(lambda key: key[0] if _is_words(key[0]) else MASK, text)
     text = _mask_named_secrets(text)
-    text = _URL_PASSWORD.sub(lambda url: url[0] if _is_words(url[2]) else url[1] + MASK, text)
     text = _PRIVATE_KEY.sub(rf"\1{MASK}", text)
     for pattern in _HOMES:
         text = pattern.sub(lambda m: m[0] if _IMPERSONAL_USERS.fullmatch(m[2]) else m[1] + _MASKED_USER, text)
@@ -94,7 +126,7 @@ def _looks_random(value: str) -> bool:
 def _mask_named_secrets(text: str) -> str:
     # Lowering only ASCII keeps every offset.
     lowered = text.encode("ascii", "replace").lower().decode()
-    spans = []
+    spans = list(_placed_secrets(text, lowered))
     for word in _SECRET_WORDS:
         end = 0
         while (start := lowered.find(word, end)) >= 0:
@@ -111,6 +143,17 @@ def _mask_named_secrets(text: str) -> str:
             pieces += [text[position:start], MASK]
             position = end
     return "".join([*pieces, text[position:]])
+
+
+def _placed_secrets(text: str, lowered: str) -> Iterator[tuple[int, int]]:
+    for word, places in _PLACES.items():
+        start = -1
+        while (start := lowered.find(word, start + 1)) >= 0:
+            for before, after in places:
+                if (found := after.match(text, start)) and not _NO_SECRET.fullmatch(found[1]):
+                    line = text[max(0, start - 100) : start].rpartition("\n")[2]
+                    if before.search(line):
+                        yield found.span(1)
 
 
 def _is_secret(name: str, value: str, *, quoted: bool) -> bool:

@@ -36,9 +36,37 @@ def test_keys_and_home_folders_are_masked(text, masked):
     assert mask_text(masked) == masked
 
 
+@pytest.mark.parametrize("secret", ["abc1", "pw", "hunter!"])
+@pytest.mark.parametrize(
+    "form",
+    [
+        "PASSWORD=@@ ./run",
+        "HOME=/root\nPGPASSWORD=@@\nTERM=xterm",
+        "export DB_PASS='@@'; CLIENT_SECRET=\"@@\" GITHUB_TOKEN=@@ MY_API_KEY=@@",
+        "tool --password @@ --db-password=@@ --api-key '@@'",
+        "git clone https://user:@@@host/a redis://:@@@host https://host/?password=@@&a=1",
+        "curl -s -u user:@@ localhost; curl --user 'user:@@' localhost",
+        "curl -H 'Authorization: Bearer @@' -H \"authorization: Basic @@\" -H 'X-Api-Key: @@'",
+        "machine host login me password @@",
+        "machine host\n  login me\n  password @@\n",
+        '{"user": "me", "password": "@@", "api_key": "@@", "Authorization": "Bearer @@"}',
+        r"{\"dbPassword\":\"@@\"}",
+        "db:\n  password: @@\n  client_secret: '@@'\n  api_key: @@\n",
+        "sshpass -p @@ ssh host; mysql -u root -p@@ db",
+    ],
+)
+def test_a_short_secret_is_masked_where_its_name_or_place_shows_it(form, secret):
+    masked = form.replace("@@", "[masked]")
+    assert mask_text(form.replace("@@", secret)) == mask_text(masked) == masked
+
+
 @pytest.mark.parametrize(
     "text",
     [
+        "struct A {\n    password: String,\n}\nclass A:\n    password: str\n    api_key: Optional[str]\n",
+        "--password PASSWORD, --password <pw>, --password string, or the --password option",
+        'PASSWORD=$1 PASS=0 PWD=/tmp EOF_TOKEN=3; curl -u "$U:$P" -H "Authorization: Bearer $T"',
+        'login(password=given); f"https://{user}:{pw}@host"; input("Password: "); sort -u a:b',
         "cd /home/agent/.cargo && ls /root /workspace /home/$USER /home/user/docs",
         'import "example.org/home/widgets"; src/home/page.js',
         "task-runner-with-a-very-long-name disk-usage-analyser-2000-edition sk-folding-cube-child-element",
