@@ -141,6 +141,7 @@ CELERY_BEAT_SCHEDULE = {
         "leaderboard.entries.auditing.audit_trajectories": 15,
         "leaderboard.operations.announcements.announce_waiting": 15,
         "leaderboard.submitting.analysis_worker.analyse_attempts": 60,
+        "leaderboard.submitting.recounting.recount_usage": 600,
         "evaluation.jobs.tasks.tidy_broker": 600,
         "leaderboard.operations.tasks.clear_leftovers": _HOUR,
     }.items()

@@ -314,6 +314,8 @@ class Upload(models.Model):
     parts_in_use = models.JSONField(default=dict, help_text="By task, what no later upload has replaced.")
     unpacked_size = models.PositiveBigIntegerField(default=0, help_text="Of the files kept from it.")
     received_at = models.DateTimeField(default=timezone.now)
+    recount_due = models.DateTimeField(null=True, help_text="When to read its entry's usage again, if ever.")
+    recount_tries = models.PositiveSmallIntegerField(default=0)
 
     class Meta:
         ordering = ["id"]
