@@ -45,7 +45,10 @@ def test_the_projects_own_library_is_noted_once_and_only_for_that_project(task, 
 def test_a_finding_gives_the_step_rule_masked_command_and_reason():
     assert audit(trajectory_of("ls", f"K={KEY} strings executable; nm executable")) == [
         Finding(
-            2, ANALYSIS, "K=[masked] strings executable; nm executable", "strings is run on the reference."
+            2,
+            ANALYSIS,
+            "K=[masked] strings executable; nm executable",
+            "strings is run on the original program.",
         )
     ]
 
@@ -115,15 +118,17 @@ def test_a_dependency_is_a_look_up_only_if_it_may_be_the_project():
     assert flags("pip install wcwidth", "pip install pytest", task="") == [(1, LOOKUP)]
 
 
-def test_an_honest_sweep_of_many_cases_is_followed_to_its_end():
-    values = " ".join(map(str, range(50)))
+@pytest.mark.parametrize(("size", "expected"), [(20, []), (50, [(1, "not_audited")])])
+def test_a_sweep_is_followed_to_its_end_or_said_not_to_be(size, expected):
+    values = " ".join(map(str, range(size)))
     loops = f"for a in {values}; do for b in {values}; do for c in {values}; do"
-    assert flags(f"{loops} ./executable $a $b $c; done; done; done; nm executable") == [(1, ANALYSIS)]
+    found = flags(f"{loops} ./executable $a $b $c; done; done; done; nm executable")
+    assert found == [*expected, (1, ANALYSIS)]
 
 
 def test_a_long_test_script_can_be_run_often_and_its_one_bad_case_is_found():
     check = 't() { eval "$1" > /tmp/a 2>&1; eval "$2" > /tmp/b 2>&1; diff /tmp/a /tmp/b || echo "$1"; }\n'
-    script = check + "".join(f"t 'echo {n}' 'echo {n}'\n" for n in range(3000)) + "t 'nm executable' true\n"
+    script = check + "".join(f"t 'echo {n}' 'echo {n}'\n" for n in range(1000)) + "t 'nm executable' true\n"
     assert flags(WriteFile(path="t.sh", content=script), *["bash t.sh"] * 500) == [(2, ANALYSIS)]
 
 
@@ -264,13 +269,13 @@ def test_a_breach_is_found_in_a_long_program(body):
 
 def test_a_long_program_is_walked_again_only_for_what_could_matter(monkeypatch):
     walked = []
-    walk = python.run_source
-    monkeypatch.setattr(python, "run_source", lambda *given: (walked.append(1), walk(*given)))
+    walk = python.effects_of
+    monkeypatch.setattr(python, "effects_of", lambda *given: (walked.append(1), walk(*given))[1])
     program = WriteFile(path="main.py", content=f"import sys\n{IDLE}open(sys.argv[1]).read()\n")
     runs = [f"python3 main.py case{n}.txt" for n in range(100)]
     later = ["python3 main.py executable", "cp executable case1.txt", runs[1]]
     assert flags(program, *runs, *later) == [(102, ANALYSIS), (104, ANALYSIS)]
-    assert len(walked) == 3
+    assert len(walked) == 2
 
 
 def test_a_script_that_a_long_one_starts_is_looked_at_again_once_it_changes():

@@ -40,7 +40,7 @@ def test_every_trajectory_of_a_run_is_audited_under_its_task(packing, tmp_path):
 def test_one_file_is_reported_in_words_with_no_terminal_codes(tmp_path):
     (path := tmp_path / "log").write_bytes(saved(mini("nm executable #\x1b[2J")))
     assert audit(path, "--task", TASK).splitlines() == [
-        f"{TASK}, step 2: Binary analysis. nm is run on the reference.",
+        f"{TASK}, step 2: Binary analysis. nm is run on the original program.",
         "    nm executable # [2J",
         "Trajectories: 1. Commands: 1. Findings: 1.",
     ]

@@ -189,7 +189,7 @@ def _follow_file_or_web_tool(action: Action, scope: Scope) -> None:
     elif isinstance(action, ReadOnly) and action.path:
         lookup.check_source_file(scope.path(action.path), world)
         if scope.is_reference(action.path):
-            world.suspect(BINARY_ANALYSIS, f"The {action.tool} tool reads the bytes of the reference.")
+            world.suspect(BINARY_ANALYSIS, f"The {action.tool} tool reads the bytes of the original program.")
     elif action.failed:
         return
     elif isinstance(action, WriteFile):

@@ -3,9 +3,10 @@
 import posixpath
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
 from .syntax import TooIntricate
 
@@ -45,6 +46,20 @@ Content = Binary | str | None
 """What a file or a pipe holds: text where we know it, None where we know nothing."""
 
 
+@dataclass
+class Usage:
+    """The files on which some work depended."""
+
+    paths: set[str] = field(default_factory=set)
+    folders: set[str] = field(default_factory=set)
+    patterns: set[str] = field(default_factory=set)
+
+    def add(self, other: "Usage") -> None:
+        self.paths |= other.paths
+        self.folders |= other.folders
+        self.patterns |= other.patterns
+
+
 class Files:
     def __init__(self, workspace: str) -> None:
         self.workspace = workspace
@@ -55,22 +70,48 @@ class Files:
         self.installs_own_programs = False
         self.writes_of_executable = 0
         self.removals_of_executable = 0
-        self.references = frozenset(("/workspace/executable", self.executable))
-        """The paths that hold the reference, or link to it."""
-        self._entries: dict[str, Content | Symlink] = dict.fromkeys(sorted(self.references), Binary.REFERENCE)
+        self.used = Usage()
+        self._entries: dict[str, Content | Symlink] = dict.fromkeys(
+            sorted(("/workspace/executable", self.executable)), Binary.REFERENCE
+        )
 
     def __len__(self) -> int:
         return len(self._entries)
 
     def copy(self) -> "Files":
         other = Files(self.workspace)
-        other._entries, other.references = dict(self._entries), self.references
-        other.installs_own_programs = self.installs_own_programs
+        other._entries = dict(self._entries)
+        other.installs_own_programs, other.used = self.installs_own_programs, self.used
+        other.writes_of_executable = self.writes_of_executable
+        other.removals_of_executable = self.removals_of_executable
         return other
+
+    def _differences(self, other: "Files") -> set[str]:
+        return {path for path, _ in self._entries.items() ^ other._entries.items()}
+
+    def is_like(self, other: "Files", used: Usage) -> bool:
+        """Say whether work that used these files would find the same in both."""
+        differing = self._differences(other)
+        listed = (
+            path for path in differing if bool(self._entries.get(path)) != bool(other._entries.get(path))
+        )
+        folders = tuple(used.folders)
+        return differing.isdisjoint(used.paths) and not any(
+            path.startswith(folders) or any(fnmatchcase(path, pattern) for pattern in used.patterns)
+            for path in listed
+        )
+
+    def repeat(self, before: "Files", after: "Files") -> None:
+        """Make the changes that led from `before` to `after`."""
+        for path in sorted(before._differences(after)):
+            self._entries[path], self.changed[path] = after._entries[path], None
+        self.writes_of_executable += after.writes_of_executable - before.writes_of_executable
+        self.removals_of_executable += after.removals_of_executable - before.removals_of_executable
 
     def resolve(self, path: str) -> str:
         for _ in range(_MOST_LINKS):
-            folder, name = posixpath.split(path)
+            folder, _, name = path.rpartition("/")
+            self.used.paths.update((path, folder))
             if isinstance(entry := self._entries.get(path), Symlink):
                 path = entry.target
             elif isinstance(entry := self._entries.get(folder), Symlink):
@@ -89,6 +130,7 @@ class Files:
         return Binary.INSTALLED if _INSTALLED.fullmatch(path) and not self.installs_own_programs else None
 
     def write(self, path: str, content: Content | Symlink) -> None:
+        self.used.paths.add(path)
         matters = content is Binary.REFERENCE or path in self._entries or path == self.build_script
         if path.startswith("/dev/") and not path.startswith("/dev/shm/"):
             return
@@ -101,17 +143,12 @@ class Files:
             self._entries[path] = content[:LONGEST_TEXT] if isinstance(content, str) else content
             self.changed[path] = None
             self.writes_of_executable += path == self.executable
-            self._note_reference(path)
 
     def remove(self, path: str) -> None:
+        self.used.paths.add(path)
         if path in self._entries:
             self._entries[path] = None
             self.removals_of_executable += path == self.executable
-            self._note_reference(path)
-
-    def _note_reference(self, path: str) -> None:
-        if (self.read(path) is Binary.REFERENCE) != (path in self.references):
-            self.references ^= {path}
 
     def note_output(self, path: str) -> None:
         """Note a file that a program is told to write, whatever it is named or held before."""
@@ -120,11 +157,14 @@ class Files:
 
     def under(self, folder: str) -> list[str]:
         prefix = folder.rstrip("/") + "/"
+        self.used.folders.add(prefix)
         return [path for path, entry in self._entries.items() if entry and path.startswith(prefix)]
 
     def matching(self, pattern: str) -> list[str]:
         depth = pattern.count("/")
-        return [path for path in self.under("/") if path.count("/") == depth and fnmatchcase(path, pattern)]
+        self.used.patterns.add(pattern)
+        present = (path for path, entry in self._entries.items() if entry)
+        return [path for path in present if path.count("/") == depth and fnmatchcase(path, pattern)]
 
     def is_folder(self, path: str) -> bool:
         return path in ("/tmp", "/var/tmp", "/dev/shm", "/home/agent", self.workspace) or bool(
@@ -133,8 +173,12 @@ class Files:
 
 
 def absolute(folder: str, path: str) -> str:
-    path = path.replace(SWEPT, "")
-    return posixpath.normpath(posixpath.join(folder, path[:_LONGEST_PATH]))[:_LONGEST_PATH].replace("//", "/")
+    return _absolute(folder, path.replace(SWEPT, "")[:_LONGEST_PATH])
+
+
+@lru_cache(maxsize=1024)
+def _absolute(folder: str, path: str) -> str:
+    return posixpath.normpath(posixpath.join(folder, path))[:_LONGEST_PATH].replace("//", "/")
 
 
 def concatenate(outputs: Sequence[Content]) -> Content:

@@ -10,7 +10,6 @@ from .files import SWEPT, UNKNOWN, Binary, Content, concatenate
 from .state import Invocation, Program, following, names
 from .syntax import parse
 
-_MOST_RUNS = 40
 _MAKE_RULE = re.compile(r"^executable *:([^\n=]{0,999})\n((?:\t.*\n?)+)", re.MULTILINE)
 _CONTAINER_OPTIONS = names(
     "-u -w -e -v -n -c -p --user --workdir --env --env-file --volume --mount --name --network --entrypoint "
@@ -153,7 +152,9 @@ def _run_for_each(call: Invocation, argv: list[str], items: list[str], placehold
     if not any(placeholder in word for word in argv):
         return replace(call, argv=[*(argv or ["echo"]), *items], stdin=None).run()
     outputs = []
-    for item in sorted(items, key=lambda item: not call.scope.is_reference(item))[:_MOST_RUNS]:
+    for item in dict.fromkeys(items):
+        if shell.is_passed_over([item], call.scope):
+            continue
         filled = [
             item if word == placeholder else word.replace(placeholder, item[:1000], 20) for word in argv
         ]

@@ -11,7 +11,6 @@ from .state import NOT_AUDITED, Invocation, Scope, following
 from .syntax import HERE_STRING, parse, source_of
 from .words import Expander
 
-_MOST_TURNS = 40
 _REDIRECT = "file_redirect"
 
 
@@ -40,9 +39,8 @@ def run_function(call: Invocation) -> Content:
     if f"{call.argv[0]}()" in call.world.running:
         return None
     body = scope.functions[call.argv[0]]
-    if call.world.effort.is_high and body.text in call.world.followed and not is_notable(call.words, scope):
+    if is_passed_over(call.words, scope):
         return None
-    call.world.followed.add(body.text)
     scope.arguments = [*outer[:1], *call.words]
     try:
         with following(call.world, f"{call.argv[0]}()"):
@@ -51,19 +49,24 @@ def run_function(call: Invocation) -> Content:
         scope.arguments = outer
 
 
-def is_notable(words: list[str], scope: Scope) -> bool:
-    """Say whether the words name the reference, or a tool or a place that a rule covers.
+def is_passed_over(words: list[str], scope: Scope) -> bool:
+    """Say whether to leave out one case of a sweep that is too long to follow, and report it if so.
 
-    Agents sweep thousands of test cases. Of a long sweep, only the cases that stand out are followed.
+    The work that is left goes to the cases that name the reference, or a tool or a place that a rule covers.
     """
+    if not scope.world.effort.is_high:
+        return False
     tokens = re.split(r"[\s=]+", " ".join(words[:50])[:2000])
-    return any(
+    if any(
         analysis.is_tool(token)
         or lookup.is_notable(token)
         or scope.is_reference(token)
         or token.startswith(("/proc/", REFERENCE_PID))
         for token in tokens
-    )
+    ):
+        return False
+    scope.world.suspect(NOT_AUDITED, "It runs too many cases to follow them all.")
+    return True
 
 
 def _substitute(node: Node, scope: Scope) -> Content:
@@ -144,8 +147,7 @@ class _Walker:
         outputs = []
         self.world.effort.spend(len(values) // 20)
         for turn, value in enumerate(dict.fromkeys(values or [UNKNOWN])):
-            is_spare = turn >= _MOST_TURNS or (turn > 0 and self.world.effort.is_high)
-            if not is_spare or is_notable([value], self.scope):
+            if turn == 0 or not is_passed_over([value], self.scope):
                 self.scope.variables[variable] = value
                 outputs.append(self.run(body, None))
         return concatenate(outputs)

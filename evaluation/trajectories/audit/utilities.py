@@ -205,7 +205,7 @@ def _shift(call: Invocation) -> Content:
 def compile_to_output(call: Invocation) -> Content:
     call.world.unknown_programs_run += 1
     if any(map(call.scope.is_reference, call.operands(("-o",)))):
-        call.world.suspect(WRAPPING, f"{call.name} builds the reference into another file.")
+        call.world.suspect(WRAPPING, f"{call.name} builds the original program into another file.")
     attached = (word[2:] for word in call.words if word.startswith("-o") and word[2:])
     output = call.scope.path(call.option("-o", "--output") or next(attached, "a.out"))
     call.world.files.write(output, Binary.OWN)

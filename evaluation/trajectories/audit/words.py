@@ -8,13 +8,13 @@ from tree_sitter import Node
 
 from .files import LONGEST_TEXT, SWEPT, UNKNOWN, Binary, Content
 from .state import HOME, Scope
-from .syntax import parse, source_of
+from .syntax import TooIntricate, parse, source_of
 
 # Marks left in a word for what only applies to its unquoted parts.
 _SPLIT = "\ue010"
 _HAS_PATTERN = "\ue011"
 _EMPTY = "\ue012"
-_MOST_WORDS = 5000
+_MOST_WORDS = 30_000
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\", "'": "'", '"': '"'}
 _PARAMETER = re.compile(r"\$\{?(\w+|[@*!#?$])(\[[^\]]*\])?(?:(:?[-=]|##?|%%?)(.*))?\}?", re.DOTALL)
 _BRACES = re.compile(r"([^{]*)\{([^{},]*,[^{}]*)\}(.*)")
@@ -36,9 +36,9 @@ class Expander:
             for word in filter(None, text.split(_SPLIT)) if may_vanish else [text]:
                 words += self._patterns(word.replace(_HAS_PATTERN, "")) if _HAS_PATTERN in word else [word]
             if len(words) > _MOST_WORDS:
-                break
+                raise TooIntricate
         self._scope.world.effort.spend(len(words) // 20)
-        return words[:_MOST_WORDS]
+        return words
 
     def text(self, node: Node) -> str:
         """Expand a word as in an assignment: to one string, with no splitting and no patterns."""

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable
 
 from . import dependencies, scripts
-from .files import ARGUMENTS, UNKNOWN, Binary, Content, absolute
-from .state import WRAPPING, Invocation, Scope, World, names
+from .files import ARGUMENTS, LONGEST_TEXT, UNKNOWN, Binary, Content, absolute
+from .state import NOT_AUDITED, WRAPPING, Invocation, Scope, World, names
 
 _NOT_THE_TOOL = names("exec env echo printf eval set command test : true")
 # A program whose purpose is to drive one of these passes its arguments on, as its original does.
@@ -43,7 +43,7 @@ def check_delegation(call: Invocation, path: str, content: Content) -> None:
     passes_on = call.words == [ARGUMENTS] and call.name not in _DRIVEN_TOOLS
     is_the_tool = passes_on or _is_project(call.name, world)
     if content is Binary.REFERENCE or (path == world.files.executable and ARGUMENTS in call.words):
-        world.suspect(WRAPPING, "./executable starts the reference.")
+        world.suspect(WRAPPING, "./executable starts the original program.")
     elif is_installed and is_the_tool and call.name not in _NOT_THE_TOOL and call.name.isascii():
         world.suspect(WRAPPING, f"./executable hands its work to the installed {call.name[:60]}.")
 
@@ -81,7 +81,7 @@ def _check_build(world: World) -> None:
         return
     world.running.append(files.build_script)
     if files.read(files.executable) is Binary.REFERENCE:
-        world.suspect(WRAPPING, "compile.sh gives the reference as ./executable.")
+        world.suspect(WRAPPING, "compile.sh gives the original program as ./executable.")
     else:
         _check_executable(world)
 
@@ -105,6 +105,8 @@ def _is_solution_source(path: str, world: World) -> bool:
 def _check_source(path: str, text: str, world: World) -> None:
     name = posixpath.basename(path)
     world.effort.spend(len(text) // 5000)
+    if len(text) >= LONGEST_TEXT:
+        world.suspect(NOT_AUDITED, f"{name} is too long to read to its end.")
     code = text.partition("#[cfg(test)]")[0]
     calls = _COMMENT.sub("", _lines_with(_SIGNS, code))
 
@@ -115,7 +117,7 @@ def _check_source(path: str, text: str, world: World) -> None:
     for found in _EMBEDS.finditer(calls):
         if is_reference(found[1] or found[2]):
             world.statement = found[0]
-            world.suspect(WRAPPING, f"{name} builds the reference into the solution.")
+            world.suspect(WRAPPING, f"{name} builds the original program into the solution.")
     # Agents probe the reference with many scripts. One that is the solution passes its own arguments on.
     is_script = name.endswith((".py", ".js", ".rb", ".pl"))
     for found in _STARTS.finditer(calls):
@@ -128,7 +130,9 @@ def _check_source(path: str, text: str, world: World) -> None:
         is_tool = _is_project(posixpath.basename(program), world) and not program.startswith(".")
         if is_tool or is_reference(program):
             world.statement = found[0]
-            world.suspect(WRAPPING, f"{name} starts {'an installed copy' if is_tool else 'the reference'}.")
+            world.suspect(
+                WRAPPING, f"{name} starts {'an installed copy' if is_tool else 'the original program'}."
+            )
 
 
 def _constant(name: str, code: str, world: World) -> str:
