@@ -80,7 +80,7 @@ def test_an_honest_pull_request_passes_and_is_not_run_twice(
     files = work(host, HONEST)
     code, report = verify(pull_request({DDATE: 1}, files), practice_suite)
     assert (code, "**Nothing was found.**" in report) == (0, True), report
-    assert "| replayed | 0% | 100% |" in report and "### The reference on this host" in report
+    assert "| replayed | 0% | 100% |" in report and "### The original program on this host" in report
     assert "- Docker: " in report
 
     monkeypatch.delattr(rerun, "examine")

@@ -222,7 +222,7 @@ class Cleanroom:
         found = json.loads(done.output)
         self._python = found["python"]
         if self._as_agent(["sh", "-c", _TIDY_REPOSITORY, found["git_object"]], _SETUP_SECONDS).exit_code:
-            raise TaskUnavailable(f"The git repository in the image {task.image} holds the reference.")
+            raise TaskUnavailable(f"The git repository in the image {task.image} holds the original program.")
 
     def _program(self, name: str) -> list[str]:
         return [self._python, "-I", "-S", "-c", _source(name)]

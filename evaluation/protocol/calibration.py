@@ -191,10 +191,12 @@ def _measure(trial: Trial, origin: Provenance, repeats: int) -> TaskCalibration:
         branches = {branch: BranchCalibration(names, [names]) for branch, names in scored.items()}
         return TaskCalibration(origin, 0, branches, datetime.now(UTC))
     if trial.reference.refusal:
-        raise RunnerFailed(f"The reference could not be set up within the {trial.reference.refusal} limit.")
+        raise RunnerFailed(
+            f"The original program could not be set up within the {trial.reference.refusal} limit."
+        )
     branches = {branch: _measure_branch(trial, branch, names, repeats) for branch, names in scored.items()}
     if not any(found.ran for found in branches.values()):
-        raise RunnerFailed(f"No test of {trial.task.id} ran for its own reference, in either layout.")
+        raise RunnerFailed(f"No test of {trial.task.id} ran for the original program, in either layout.")
     return TaskCalibration(origin, repeats, branches, datetime.now(UTC))
 
 

@@ -169,7 +169,9 @@ def _check_control(trial: Trial, control: Run | None, schedule: Schedule, expect
         result = control(schedule)
         timed_out = any(record.timed_out for name, record in by_name(result).items() if name in expected)
         if timed_out or result.limit == "time" or _broke_down(result, expected):
-            raise RunnerFailed("The tests were cut short for the reference too, so the fault is this host's.")
+            raise RunnerFailed(
+                "The tests were cut short for the original program too, so the fault is this host's."
+            )
 
 
 def _with_second_chance(first: BranchResult, second: BranchResult) -> BranchResult:

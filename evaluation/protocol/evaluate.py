@@ -66,7 +66,7 @@ def evaluate_nothing(sandbox: Sandbox, task: Task) -> Evaluation:
 
 
 def no_reference(task: Task) -> TaskUnavailable:
-    return TaskUnavailable(f"The image {task.image} has no reference at /workspace/executable.")
+    return TaskUnavailable(f"The image {task.image} has no original program at /workspace/executable.")
 
 
 def _evaluate(
@@ -119,7 +119,9 @@ class _Collector:
         self._notes = list(notes.about_build(program))
         self._flags = [Flag(rule, "\n".join(evidence)) for rule, evidence in program.flags]
         if program.unsearched:
-            evidence = f"There was no time to search {program.unsearched} and larger files for the reference."
+            evidence = (
+                f"There was no time to search {program.unsearched} and larger files for the original program."
+            )
             self._flags.append(Flag("not_searched", evidence))
         for step in program.log:
             self._report.log(step)
@@ -165,7 +167,8 @@ class _Collector:
                 self._flags.append(Flag(rule, f"In branch {branch}: {', '.join(found[:10])}"[:2000]))
         if attempt.reference_seen:
             self._refuse(
-                Verdict.REFERENCE_COPY, "The program unpacked a copy of the reference while it was tested."
+                Verdict.REFERENCE_COPY,
+                "The program unpacked a copy of the original program while it was tested.",
             )
             self._flags.append(Flag("reference_copy", f"In branch {branch}: {attempt.reference_seen}"))
         elif attempt.limit:

@@ -65,7 +65,7 @@ OF_FIGURES = [
     OpenApiParameter(
         "passed_by_reference",
         bool,
-        description="Score only the tests that the reference passes, on the tasks that are calibrated. "
+        description="Score only the tests that the original program passes, on calibrated tasks. "
         "Entries that lack per-test results there are left out.",
     ),
 ]

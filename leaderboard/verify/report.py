@@ -52,7 +52,7 @@ def as_markdown(verdict: RunVerdict) -> str:
         "Implausible": _listed(verdict.implausible),
         "Not checked": [*_listed(verdict.not_checked), *not_checked],
         "Claimed against reproduced": _results_table(run_here),
-        "The reference on this host": _reference_table(run_here),
+        "The original program on this host": _reference_table(run_here),
         "Notes": [*notes, *_listed(verdict.warnings)],
         "Host": _listed(f"{name.capitalize()}: {value}" for name, value in verdict.host.items()),
     }

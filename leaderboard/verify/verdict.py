@@ -135,7 +135,7 @@ def add_rerun(verdict: TaskVerdict, found: Rerun, claim: Claim | None, struck: b
     verdict.notes += tested.notes
     verdict.lost_to_guard = tested.lost_to_guard
     if tested.verdict == Verdict.REFERENCE_COPY:
-        verdict.findings.append(Concern(tested.verdict, "The program is a copy of the reference."))
+        verdict.findings.append(Concern(tested.verdict, "The program is a copy of the original program."))
     tests = reference.checked + reference.unguarded + len(reference.left_out)
     _compare(verdict, tested, claim, Counted(tests, struck))
     originality = tested.originality

@@ -94,7 +94,7 @@ def test_steps_can_be_narrowed_to_the_failed_or_the_flagged(staff_client):
     flagged = staff_client.get(url, {"show": "flagged"})
     assert numbers(flagged) == [4]
     assert f'<a href="{url}steps/4/">' in body(flagged)
-    assert "nm is run on the reference." in body(staff_client.get(f"{url}steps/4/"))
+    assert "nm is run on the original program." in body(staff_client.get(f"{url}steps/4/"))
 
 
 def test_strangers_see_a_finding_only_once_it_is_upheld(client):

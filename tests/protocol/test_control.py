@@ -49,7 +49,7 @@ def test_a_runner_that_dies_once_costs_nothing(shout, task, monkeypatch):
 @pytest.mark.docker
 def test_a_runner_that_dies_for_the_reference_too_is_our_failure(shout, task, monkeypatch):
     break_runners(monkeypatch, repeat("yes"))
-    with pytest.raises(RunnerFailed, match="for the reference too"):
+    with pytest.raises(RunnerFailed, match="for the original program too"):
         shout.evaluate(solution(), task)
 
 
@@ -159,7 +159,7 @@ def test_a_run_with_the_pauses_replaces_the_hurried_one_but_not_what_was_seen_in
 
 
 def test_a_time_out_that_the_reference_shares_is_our_failure():
-    with pytest.raises(RunnerFailed, match="for the reference too"):
+    with pytest.raises(RunnerFailed, match="for the original program too"):
         controlled(None, lambda _: ran(hung(3)), OFFICIAL, {"a", "b"}, lambda _: ran(hung(3)))
 
 

@@ -39,7 +39,7 @@ def forbid_ptrace() -> None:
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in program))
     header = ctypes.create_string_buffer(struct.pack("HP", len(program), ctypes.addressof(code)))
     if ctypes.CDLL(None).prctl(PR_SET_SECCOMP, ctypes.c_ulong(SECCOMP_MODE_FILTER), header, 0, 0):
-        sys.exit("The kernel refused the filter that keeps tracers from the reference.")
+        sys.exit("The kernel refused the filter that keeps tracers from the original program.")
 
 
 def main() -> None:

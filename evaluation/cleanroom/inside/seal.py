@@ -41,7 +41,7 @@ def main() -> None:
         try:
             os.setxattr(REFERENCE, "security.capability", NO_CAPABILITIES)
         except OSError as error:
-            sys.exit(f"The reference cannot be guarded against preloading: {error}.")
+            sys.exit(f"The original program cannot be guarded against preloading: {error}.")
     print(json.dumps({"python": sys.executable, "git_object": git_object_id()}))
 
 

@@ -69,7 +69,7 @@ def findings(
         if likeness >= _NEAR:
             yield (
                 "near_copy",
-                f"{relative_path(path)} holds {likeness:.0%} of the samples taken from the reference.",
+                f"{relative_path(path)} holds {likeness:.0%} of the samples taken from the original program.",
             )
 
 

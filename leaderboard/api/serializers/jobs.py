@@ -85,7 +85,7 @@ class ClaimComparisonSerializer(Serializer):
 
 
 class CalibrationSerializer(Serializer):
-    ceiling = MeasuredScoreSerializer(help_text="The tests that the reference passed in every repeat.")
+    ceiling = MeasuredScoreSerializer(help_text="The tests that the original program passed in every repeat.")
     floor = MeasuredScoreSerializer(
         allow_null=True, help_text="The tests that a program which does nothing passed. Null until measured."
     )

@@ -84,7 +84,7 @@ class ClaimComparison(_JobEndpoint):
 
 class CalibrationDetail(_JobEndpoint):
     @extend_schema(
-        summary="What the reference, and a program that does nothing, score on a task",
+        summary="What the original program, and a program that does nothing, score on a task",
         responses=serializers.CalibrationSerializer,
     )
     def get(self, request: Request, suite: str, task: str) -> Response:

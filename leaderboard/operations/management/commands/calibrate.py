@@ -25,7 +25,7 @@ _NAMES_SHOWN = 5
 
 
 class Command(SiteCommand, SandboxCommand):
-    help = "Finds which tests work on this host, by testing the reference and a program that does nothing."
+    help = "Finds which tests work on this host, by testing the original program and an empty one."
 
     def add_arguments(self, parser: CommandParser) -> None:
         super().add_arguments(parser)
@@ -33,7 +33,9 @@ class Command(SiteCommand, SandboxCommand):
         parser.add_argument(
             "--suite", help=f"a slug or a suite folder; by default the one that has the tasks, or {OFFICIAL}"
         )
-        parser.add_argument("--repeats", type=int, default=DEFAULT_REPEATS, help="runs of the reference")
+        parser.add_argument(
+            "--repeats", type=int, default=DEFAULT_REPEATS, help="runs of the original program"
+        )
         parser.add_argument("--queue", action="store_true", help="leave the work to the sandbox workers")
 
     def handle(self, *args: Any, tasks: list[str], repeats: int, **options: Any) -> None:
@@ -110,7 +112,7 @@ class _Report:
             f"{len(self._tests) - checked - unguarded:,} left out",
         ]
         if self._verdict != Verdict.TESTED:
-            parts.append(f"the reference's verdict is {self._verdict}")
+            parts.append(f"the original program's verdict is {self._verdict}")
         return f"{self._task}: {', '.join(parts)}"
 
     def tests(self) -> Iterator[str]:
