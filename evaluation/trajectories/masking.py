@@ -72,7 +72,7 @@ for _words, _before, _after in (
     ("pass", r"[\w/][?&]", rf"password={_VALUE}"),
     ("machine", "", rf"machine \S+\s+(?:login \S+\s+)?password +{_VALUE}"),
     ("pass secret", rf"{_QUOTE}\w*", rf"(?i:password|passwd|secret){_QUOTE}: ?{_QUOTE}({_QUOTED})"),
-    ("pass secret", r"(?:^|\\n)[ \t-]*\w*", rf"(?i:password|passwd|secret): +{_VALUE}{_LINE_END}"),
+    ("pass secret", r"(?:^|\\n)[ \t+-]*\w*", rf"(?i:password|passwd|secret): +{_VALUE}{_LINE_END}"),
     ("key token", r"(?i:(?:api|access|auth)[_-]?)", rf"(?i:key|token)(?:{_QUOTE})?: +{_VALUE}(?={_QUOTE}|$)"),
     ("bearer basic token", rf"(?i:authorization)(?:{_QUOTE})?: ?(?:{_QUOTE})?", rf"[A-Za-z]+ ({_BARE})"),
     ("curl", "", rf"curl (?:[^\n|;]{{0,300}}? )?(?:-[a-zA-Z]*u|--user) ?(?:{_QUOTE})?[\w.@+-]*+:({_BARE})"),

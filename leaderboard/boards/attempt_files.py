@@ -14,7 +14,7 @@ from django.views.decorators.cache import cache_control
 from evaluation.environment import KIB, MIB
 from evaluation.text import TextError
 from leaderboard.boards.outcomes import Outcome
-from leaderboard.entries.access import find_attempt, require_tests
+from leaderboard.entries.access import caller_of, find_attempt, may_see_solution, require_tests
 from leaderboard.entries.models import Attempt, Task
 from leaderboard.entries.results import REBUILT_SOLUTION
 from leaderboard.formats.archives import walk_tar
@@ -81,6 +81,11 @@ def solution_of(attempt: Attempt) -> FieldFile:
     return attempt.solution or FieldFile(attempt, attempt.solution.field, rebuilt)
 
 
+def visible_solution(request: HttpRequest, attempt: Attempt) -> FieldFile | None:
+    solution = solution_of(attempt)
+    return solution if solution and may_see_solution(caller_of(request), attempt) else None
+
+
 def read_solution(archive: FieldFile, number: int | None = None) -> Contents:
     """The archive's files and links, apart from any `.git` folder, and the text of the one asked for."""
     files, opened, text, complete = [], None, None, False
@@ -112,7 +117,7 @@ def _shown(path: str) -> str:
 
 
 def solution_response(request: HttpRequest, slug: str, task: str) -> FileResponse:
-    return _attachment(solution_of(find_attempt(request, slug, task)), "submission.tar.gz")
+    return _attachment(visible_solution(request, find_attempt(request, slug, task)), "submission.tar.gz")
 
 
 def report_response(request: HttpRequest, slug: str, task: str, side: str) -> FileResponse:

@@ -139,6 +139,12 @@ def may_see_reasoning(caller: Caller, entry: Entry) -> bool:
     return not entry.withhold_reasoning or caller.is_insider(entry)
 
 
+def may_see_solution(caller: Caller, attempt: Attempt) -> bool:
+    """An uploaded solution is as public as its entry. A rebuilt one must not give away what the log masks."""
+    is_safe = bool(attempt.solution) or not (attempt.replay or {}).get("may_hold_secrets", True)
+    return is_safe or caller.is_insider(attempt.entry)
+
+
 def visible_findings(caller: Caller, entry: Entry) -> QuerySet[Finding]:
     """List the findings that the caller may see. The public sees one once a moderator has upheld it.
 

@@ -1,6 +1,7 @@
 """From an upload to its jobs, and from their outcomes to the score. The test plays the worker."""
 
 import pytest
+from django.core.files.base import ContentFile
 from django.core.management import call_command
 
 from evaluation.jobs import transitions
@@ -11,13 +12,15 @@ from evaluation.jobs.scheduling import seconds_used
 from evaluation.protocol.outcome import Flag
 from evaluation.sandbox.errors import TaskUnavailable
 from evaluation.trajectories.replay import Replay
+from leaderboard import files
 from leaderboard.checks import jobs
 from leaderboard.checks.progress import entry_progress
 from leaderboard.entries.models import Entry, Scorecard
 from leaderboard.submitting import intake
 from tests.support.entries import ALPHA, BETA, make_entry, read_uploads, upload, zipped
 from tests.support.jobs import ago, finish_next, result, tiny_solution
-from tests.support.uploads import trajectory
+from tests.support.teams import make_user, signed_in
+from tests.support.uploads import pack, trajectory
 
 STUCK = Replay(problem="Step 7 cannot be replayed.", step=7)
 
@@ -149,6 +152,21 @@ def test_a_replay_that_rebuilds_the_solution_makes_it_replayed(small_suite, solu
     assert finish_next(Replayed(Replay(ok=True), result(7), "ab/rebuilt")).kind == "replay"
     assert (trust(entry), attempt(entry).server_score.passed) == ("replayed", 7)
     assert attempt(entry).result.details["rebuilt_solution"] == "ab/rebuilt"
+
+
+@pytest.mark.parametrize("may_hold_secrets", [False, True])
+def test_a_rebuilt_solution_that_may_hold_a_secret_is_not_public(small_suite, client, may_hold_secrets):
+    entry, staff_client = with_trajectory(solution=False), signed_in(make_user(is_staff=True))
+    rebuilt = files.store(ContentFile(pack({".env": b"PASSWORD=planted"}, "tar.gz")), "submission.tar.gz")
+    finish_next(Replayed(Replay(ok=True, may_hold_secrets=may_hold_secrets), result(7), rebuilt))
+    Entry.objects.update(visibility="published")
+    task = f"/entries/{entry.slug}/tasks/{attempt(entry).task.slug}/"
+    for url in (f"{task}files/?file=0", f"/api/v1{task}solution/files/?file=0"):
+        assert b"planted" in staff_client.get(url).content
+        assert (b"planted" in client.get(url).content) is not may_hold_secrets
+    for url in (f"{task}submission.tar.gz", f"/api/v1{task}solution/"):
+        assert staff_client.get(url).status_code == 200
+        assert client.get(url).status_code == (404 if may_hold_secrets else 200)
 
 
 def test_a_failed_replay_leaves_the_uploaded_solution_reproduced_and_names_the_step(small_suite):

@@ -52,6 +52,7 @@ def test_keys_and_home_folders_are_masked(text, masked):
         '{"user": "me", "password": "@@", "api_key": "@@", "Authorization": "Bearer @@"}',
         r"{\"dbPassword\":\"@@\"}",
         "db:\n  password: @@\n  client_secret: '@@'\n  api_key: @@\n",
+        "+  password: @@\n-password: @@",
         "sshpass -p @@ ssh host; mysql -u root -p@@ db",
     ],
 )

@@ -91,6 +91,12 @@ def test_a_solution_is_rebuilt_despite_its_build_outputs_and_a_divergence(play):
     assert report.divergences == [Divergence(1, "test -e /only/on/their/machine", 0, 1)]
 
 
+@pytest.mark.parametrize(("content", "holds"), [("PASSWORD=hunter2", True), ("PAGER=cat", False)])
+def test_a_replay_says_whether_it_wrote_what_the_log_masks(play, content, holds):
+    report, files = play(BUILD, WriteFile(path="/workspace/.env", content=content))
+    assert files[".env"] == content.encode() and report.may_hold_secrets is holds
+
+
 def test_a_command_that_ran_out_of_time_then_and_now_has_not_diverged(play):
     report, _ = play(Shell(command="sleep 600", exit_code=124), limits={"command_seconds": 1})
     assert report.ok and not report.divergences

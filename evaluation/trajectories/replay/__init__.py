@@ -49,6 +49,8 @@ class Replay(msgspec.Struct):
     differing_files: list[str] = []
     """The first hundred."""
     notes: list[str] = []
+    may_hold_secrets: bool = True
+    """The actions have something that is masked in the log, and would be in clear in what they built."""
 
 
 def replay(
@@ -74,6 +76,7 @@ def replay(
             return _failed(report, f"Step {number} cannot be replayed. {action.reason}", number)
     if skipped := [step.number for step, action in trajectory.actions() if isinstance(action, Unaudited)]:
         report.notes.append(f"Calls that we cannot follow were skipped, the first at step {skipped[0]}.")
+    report.may_hold_secrets = any(mask_text(action.text) != action.text for _, action in actions)
     cleanroom = Cleanroom(sandbox, task, settings)
     allowed = trajectory.limits.get("command_seconds") or DEFAULT_COMMAND_SECONDS
     most = settings.max_command_seconds

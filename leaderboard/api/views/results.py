@@ -18,8 +18,8 @@ from leaderboard.boards.attempt_files import (
     read_solution,
     report_of,
     report_response,
-    solution_of,
     solution_response,
+    visible_solution,
     with_records,
 )
 from leaderboard.boards.breakdowns import FACETS, breakdown
@@ -116,7 +116,7 @@ class AttemptDetail(_ResultEndpoint):
         cell = standing.cell(standing.results.tasks.index(attempt.task))
         vars(attempt)["listed"] = results_of(attempt)
         vars(attempt)["ranked"] = serializers.result_row(standing, attempt.task, cell)
-        vars(attempt)["has_solution"] = bool(solution_of(attempt))
+        vars(attempt)["has_solution"] = bool(visible_solution(request, attempt))
         return Response(serializers.AttemptSerializer(attempt).data)
 
 
@@ -157,9 +157,9 @@ class SolutionFiles(_ResultEndpoint):
         responses=serializer_of(Contents),
     )
     def get(self, request: Request, slug: str, task: str) -> Response:
-        archive = solution_of(find_attempt(request, slug, storable(task)))
+        archive = visible_solution(request, find_attempt(request, slug, storable(task)))
         if not archive:
-            raise Http404("This task has no solution.")
+            raise Http404("This task has no solution that you may see.")
         contents = read_solution(archive, self.query(serializers.FileChoiceSerializer).get("file"))
         return Response(serializer_of(Contents)(contents).data)
 

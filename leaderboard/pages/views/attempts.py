@@ -12,6 +12,7 @@ from leaderboard.boards.attempt_files import (
     report_response,
     solution_of,
     solution_response,
+    visible_solution,
     with_records,
 )
 from leaderboard.boards.claims import compare, reruns_of
@@ -38,7 +39,7 @@ def _render(request: HttpRequest, attempt: Attempt, tab: str, context: dict[str,
         "tab": tab,
         "cell": standing.cell(standing.results.tasks.index(task)),
         "details": attempt.result.details if attempt.result else {},
-        "has_files": bool(solution_of(attempt)),
+        "has_files": bool(visible_solution(request, attempt)),
         "may_see_tests": may_see_tests(task.suite, caller.user),
         "comparison": compare(attempt, caller.user) if attempt.claimed_score else None,
         "rerun": next(iter(reruns_of(entry, [task])), None),
@@ -90,11 +91,10 @@ def files(request: HttpRequest, slug: str, task: str) -> HttpResponse:
     attempt = find_attempt(request, slug, task)
     wanted = request.GET.get("file", "")
     number = int(wanted) if wanted.isdecimal() and len(wanted) < 9 else None
-    contents = read_solution(archive, number) if (archive := solution_of(attempt)) else None
+    contents = read_solution(archive, number) if (archive := visible_solution(request, attempt)) else None
     page = page_of(contents.files if contents else [], request.GET, 200)
-    return _render(
-        request, attempt, "files", {"contents": contents, "page": page, "shown_bytes": SHOWN_BYTES}
-    )
+    context = {"contents": contents, "page": page, "shown_bytes": SHOWN_BYTES, "exists": solution_of(attempt)}
+    return _render(request, attempt, "files", context)
 
 
 @public_page
