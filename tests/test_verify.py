@@ -209,4 +209,4 @@ def test_results_are_weighed_as_on_the_site():
     assert [found.rule for found in played(16).findings] == ["disputed"]
     assert played(16, variable_dependent=4).findings == []
     leaning = played(20, unguarded=1)
-    assert leaning.trust == "reported" and "without the guard" in leaning.not_checked[0]
+    assert leaning.trust == "reported" and "could have faked" in leaning.not_checked[0]

@@ -114,7 +114,7 @@ def judge(observed: Observed, without_variants: Skip, without_calls: Skip) -> Be
     if memorised >= max(_LEAST_MEMORISED, _MEMORISED_SHARE * len(matched)):
         old = sum("old" in call.variants for call in matched if call.seems_memorised)
         evidence = (
-            f"On {memorised} of {len(matched)} calls from the tests, the solution is right, but is wrong "
+            f"On {memorised} of {len(matched)} inputs from the tests, the solution is right, but is wrong "
             "each time that one letter or digit of the input is changed."
         ) + (f" On {old} of them it repeats its answer to the unchanged call." if old else "")
         exhibits = _exhibits(observed.wrong_examples, "The original's answer", "The solution's answer")

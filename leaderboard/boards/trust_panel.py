@@ -133,11 +133,14 @@ def _add_originality(panel: TrustPanel, line: Line, counts: dict[str, int]) -> N
         panel.not_checked.append(Statement(text, guide))
     if line.highest_source_overlap is not None:
         share = percent(line.highest_source_overlap, 0)
-        text = f"At most {share} of a solution matches the original's source. A little is normal."
+        text = f"The highest overlap with the original's source is {share}. A little is normal."
         panel.found.append(Statement(text, guide))
     if line.varied_input_agreement is not None:
         share = percent(line.varied_input_agreement, 0)
-        text = f"The solutions were right on {share} of the changed inputs. Memorised answers fail on these."
+        text = (
+            "The server changed the inputs of tests that the solutions pass. They were still right on "
+            f"{share} of the changed inputs, where memorised answers would fail."
+        )
         panel.found.append(Statement(text, guide))
     if counts["detecting"]:
         text = f"On {counted(counts['detecting'])}, the solution answered differently while it was tested."
@@ -149,8 +152,8 @@ def _add_audit(panel: TrustPanel, attempted: int, counts: dict[str, int]) -> Non
         text = "The server searched the agent's log for forbidden commands for {}."
         panel.checked.append(Statement(text.format(_tasks(counts["audited"], attempted))))
     if rest := attempted - counts["audited"]:
-        why = "has not read a complete log" if counts["trajectories"] else "has no log of its commands"
-        text = f"Whether the agent kept to the rules ({_tasks(rest, attempted)}). The server {why}."
+        why = "is missing, or was not read in full" if counts["trajectories"] else "was not sent"
+        text = f"Whether the agent kept to the rules ({_tasks(rest, attempted)}). Its log {why}."
         panel.not_checked.append(Statement(text))
 
 

@@ -40,7 +40,7 @@ Value = TypeVar("Value")
 def bare_rates_warning(count: int) -> Problem:
     cause = (
         f"{count} of the tasks {'has' if count == 1 else 'have'} only a rate. "
-        "A rate has no test counts, and striking tests cannot change it."
+        "A rate does not say which tests passed, so it stays the same if a faulty test is later removed."
     )
     return Problem("", cause, "Send per-test results to have them counted.", detail=BARE_RATES)
 

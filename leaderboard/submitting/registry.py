@@ -158,7 +158,7 @@ def _store_entry(suite: Suite, slug: str, run: Run, fingerprint: str) -> str:
         if entry.origin not in (Entry.Origin.REGISTRY, Entry.Origin.CITED) or entry.suite_id != suite.pk:
             raise Refusal(Problem(slug, "Another entry on this site has this id.", "Rename the folder."))
         known = entry.pk is not None and entry.origin == Entry.Origin.REGISTRY
-        change = "It now has results for each task, so it is no longer cited." if entry.cited else ""
+        change = "It had only overall figures, and now has results for each task." if entry.cited else ""
         describe(entry, run.manifest, overwrite=True)
         entry.model = entry.model or slug
         entry.origin, entry.state, entry.cited = Entry.Origin.REGISTRY, Entry.State.READY, None

@@ -149,7 +149,7 @@ def _results_table(tasks: list[TaskVerdict]) -> list[str]:
         for task in tasks
     ]
     return _table(
-        ("Task", "Claimed", "Reproduced", "Trust", "Source overlap", "Agrees on varied inputs"), rows
+        ("Task", "Claimed", "Reproduced", "Trust", "Source overlap", "Right on changed inputs"), rows
     )
 
 
@@ -167,10 +167,10 @@ def _reference_table(tasks: list[TaskVerdict]) -> list[str]:
     ]
     header = (
         "Task",
-        "Passes under the guard",
-        "Passes only without it",
+        "Passes apart from the tests",
+        "Passes only in their container",
         "Fails, so left out",
-        "Solution's tests lost to the guard",
+        "Solution's failures from running apart",
     )
     return _table(header, rows)
 

@@ -165,7 +165,9 @@ def _compare(verdict: TaskVerdict, tested: TestedSolution, claim: Claim | None, 
     unguarded = counted.passed(both(tested.passed, tested.unguarded))
     if _leans_on(unguarded, verdict.reproduced, verdict.trust):
         verdict.trust = Trust.REPORTED
-        verdict.not_checked.append(f"Its score leans on {unguarded:,} tests that were run without the guard.")
+        verdict.not_checked.append(
+            f"Its score leans on {unguarded:,} tests whose results it could have faked."
+        )
     if verdict.claimed and is_disputed(evidence, from_environment(DisputeSettings)):
         claimed, reproduced = percent(verdict.claimed.pass_rate), percent(verdict.reproduced.pass_rate)
         verdict.findings.append(Concern("disputed", f"It claims {claimed}, and scores {reproduced} here."))

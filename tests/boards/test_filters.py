@@ -127,7 +127,7 @@ def calibrate(suite, slug, passed):
 
 def test_only_the_tests_that_the_reference_passes(client, small_suite, entries):
     official, bo = means(client, {}), entries[1]
-    assert "That holds for 0 of the 4 tasks" in text_of(client.get(BOARD, REFERENCE))
+    assert "has not yet tested the original program" in text_of(client.get(BOARD, REFERENCE))
     calibrate(small_suite, BETA, 19)
     calibrate(small_suite, GAMMA, 16)
 

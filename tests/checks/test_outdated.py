@@ -53,7 +53,7 @@ def test_an_upgrade_reruns_an_outdated_result_once_and_lists_it_without_ranking_
     shown = client.get(f"/api/v1/entries/{entry.slug}/tasks/{ALPHA}/").json()
     assert (shown["result"]["trust"], shown["result"]["passed"], shown["server"]) == ("reported", 20, None)
     assert [(found["score"]["passed"], found["outdated"]) for found in shown["results"]] == [(5, True)]
-    assert "so it does not count" in client.get(f"/entries/{entry.slug}/tasks/{ALPHA}/").text
+    assert "it does not count" in client.get(f"/entries/{entry.slug}/tasks/{ALPHA}/").text
 
     cancel(Job.objects.all(), "Later.")
     upgrade_suites()

@@ -57,7 +57,9 @@ def test_the_real_registry_gives_the_published_board_and_replaces_the_cited_entr
         assert sum(c.cost_usd or 0 for c in cells) == pytest.approx(float(row["total_cost_usd"]), abs=0.005)
         assert sum(c.calls or 0 for c in cells) == int(row["total_calls"])
         assert line.trust == "reported"
-    assert Entry.objects.filter(events__reason__endswith="so it is no longer cited.").count() == len(cited)
+    assert Entry.objects.filter(events__reason__endswith="now has results for each task.").count() == len(
+        cited
+    )
 
 
 def test_a_broken_entry_is_skipped_and_the_others_import(small_suite, tmp_path):

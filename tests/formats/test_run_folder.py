@@ -107,7 +107,7 @@ def test_a_test_s_name_is_never_silently_lost_in_decoding(read, tmp_path):
 
 
 def test_bare_rates_come_with_a_warning(read):
-    assert "striking tests cannot change it" in read(as_bytes({ALPHA: 0.5})).warnings[0].cause
+    assert "does not say which tests passed" in read(as_bytes({ALPHA: 0.5})).warnings[0].cause
 
 
 def test_a_rate_must_agree_with_its_eval_json(read):

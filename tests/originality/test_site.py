@@ -64,7 +64,7 @@ def test_each_task_gives_its_figures_or_a_reason_and_the_entry_sums_them_up(smal
     assert "overlap with the original is 2%" in first and "on 38 of 40 varied inputs" in first
     assert "Varied inputs were not checked: the tests run this program in a terminal." in second
     page = text_of(client.get(entry.get_absolute_url()))
-    assert "At most 7%" in page and "on 95% of the changed inputs" in page
+    assert "source is 7%" in page and "on 95% of the changed inputs" in page
 
     summary = dict(
         overlap_checked_tasks=2,

@@ -68,7 +68,7 @@ def test_each_check_is_counted_on_the_tasks_where_it_was_made(client, small_suit
     checked, found, not_checked = panel(client, entry)
     assert "source for all 2 attempted tasks" in checked
     assert "inputs for 1 of the 2 attempted" in checked and "For 1 of the 2" in checked
-    assert "At most 7%" in found and "95% of the changed inputs" in found
+    assert "source is 7%" in found and "95% of the changed inputs" in found
     assert "hold memorised answers, or behave differently when tested (1 of the 2" in not_checked
     assert "copy the original" not in not_checked
 
@@ -86,7 +86,7 @@ def test_a_log_that_was_not_read_whole_is_not_said_to_be_searched(client, small_
     entry, _ = entry_with(mini("ls"))
     entry.attempts.update(reference_runs=None)
     checked, _, not_checked = panel(client, entry)
-    assert "log" not in checked and "has not read a complete log" in not_checked
+    assert "log" not in checked and "was not read in full" in not_checked
 
 
 def test_few_tasks_give_no_intervals_or_breakdowns(client, twenty_tasks):

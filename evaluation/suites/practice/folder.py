@@ -13,7 +13,7 @@ from evaluation.suites.practice.programs import Program, programs
 _SUITE = {
     "slug": "practice",
     "title": "Practice",
-    "description": "Seven small programs from Debian, under the same rules, for trying a pipeline.",
+    "description": "Seven small programs from Debian, under the same rules, for a first try.",
 }
 
 
