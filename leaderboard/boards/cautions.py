@@ -21,12 +21,15 @@ def caution_of(line: Line) -> Caution | None:
 
 
 def cautions_of(line: Line) -> list[Caution]:
-    """List all that apply. Those that could hide too high a score come first."""
+    """List all that apply. Cheating, and what could hide too high a score, come first."""
     cautions, runs = [], getattr(line, "runs", 1)
 
     def tasks(count: int) -> str:
         return counted(count) if runs == 1 else f"{counted(count, 'attempt')} in its {runs} runs"
 
+    if line.disqualified_tasks:
+        reason = f"A moderator found a broken rule on {tasks(line.disqualified_tasks)}."
+        cautions.append(Caution("disqualified task", f"{reason} Such a task scores 0."))
     if line.disputed_tasks:
         reason = f"On {tasks(line.disputed_tasks)}, the server's result is far from the team's claim."
         cautions.append(Caution("disputed", f"{reason} The server's result is the one that counts."))

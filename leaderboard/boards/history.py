@@ -14,13 +14,15 @@ class Moment:
     at: datetime
     action: str
     reason: str
+    is_quoted: bool = False
+    """The reason is a person's, and not the server's."""
 
 
 def history_of(entry: Entry, *, private: bool = False) -> list[Moment]:
     """List it, the latest first. `private` adds the lines that are for the team and staff."""
     events = entry.events.all() if private else entry.events.filter(private=False)
     moments = [
-        Moment(event.at, event.action, (private and event.note) or event.reason)
+        Moment(event.at, event.action, (private and event.note) or event.reason, bool(event.actor_id))
         for event in events.order_by("-id")
     ]
     if entry.cited is None and entry.state == Entry.State.READY:
@@ -29,10 +31,17 @@ def history_of(entry: Entry, *, private: bool = False) -> list[Moment]:
         for strike in Strike.objects.filter(suite=entry.suite):
             tests = f"{strike.test_count:,} test{pluralize(strike.test_count)}"
             if strike.made_at > entry.created_at:
-                moments.append(Moment(strike.made_at, f"Rescored with {tests} struck", strike.reason))
+                moments.append(
+                    Moment(
+                        strike.made_at,
+                        f"Rescored with {tests} struck",
+                        strike.reason,
+                        bool(strike.made_by_id),
+                    )
+                )
             if strike.undone_at and strike.undone_at > entry.created_at:
                 moments.append(
-                    Moment(strike.undone_at, f"Rescored with {tests} restored", strike.undo_reason)
+                    Moment(strike.undone_at, f"Rescored with {tests} restored", strike.undo_reason, True)
                 )
     return sorted(moments, key=lambda moment: moment.at, reverse=True)
 

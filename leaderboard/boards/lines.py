@@ -28,7 +28,7 @@ from leaderboard.scoring.statistics import (
 from leaderboard.scoring.trust import Trust
 
 _SUMMED = (
-    *("disputed_tasks", "awaiting_result", "resent_tasks", "stopped_tasks"),
+    *("disputed_tasks", "awaiting_result", "resent_tasks", "stopped_tasks", "disqualified_tasks"),
     *("resolved_by_claim", "left_out_tests", "overlap_checked_tasks", "varied_checked_tasks"),
 )
 _SHARES = ("checked_share", "unguarded_share", "claimed_share")
@@ -102,6 +102,7 @@ class Line(msgspec.Struct, frozen=True):
     varied_checked_tasks: int = 0
     varied_input_agreement: float | None = None
     run: int | None = None
+    disqualified_tasks: int = 0
 
 
 _Line = TypeVar("_Line", bound=Line)
@@ -175,6 +176,7 @@ def _line(
         cited_as_of=entry.cited["as_of"] if entry.cited else None,
         resent_tasks=entry.resent_tasks,
         stopped_tasks=entry.stopped_tasks,
+        disqualified_tasks=standing.count(Kind.DISQUALIFIED),
         system=entry.system,
         distinction=entry.distinction,
         team_verified=entry.team_verified,

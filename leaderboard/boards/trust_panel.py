@@ -24,7 +24,12 @@ _COUNTS = {
     # The audit counts the reference's runs only where it could read every command.
     "audited": ~Q(trajectory="") & ~AWAITS_AUDIT & Q(reference_runs__isnull=False),
 }
-_CAUTION_ANCHORS = {"disputed": "#reruns", "resent": "#resent", "non-standard": "#conditions"}
+_CAUTION_ANCHORS = {
+    "disqualified task": "#history",
+    "disputed": "#reruns",
+    "resent": "#resent",
+    "non-standard": "#conditions",
+}
 
 
 class Statement(NamedTuple):
@@ -138,7 +143,7 @@ def _add_originality(panel: TrustPanel, line: Line, counts: dict[str, int]) -> N
     if line.varied_input_agreement is not None:
         share = percent(line.varied_input_agreement, 0)
         text = (
-            "The server changed the inputs of tests that the solutions pass. They were still right on "
+            "The server changed the inputs of tests that the solutions pass. They were right on "
             f"{share} of the changed inputs, where memorised answers would fail."
         )
         panel.found.append(Statement(text, guide))

@@ -9,10 +9,11 @@ from evaluation.originality.report import Detection, Originality, Overlap, Skip,
 from evaluation.suites.installed import suites_dir
 from leaderboard.catalogue.suites import load_suite
 from leaderboard.entries.models import Finding
+from leaderboard.moderation import decisions
 from tests.support.entries import ALPHA, BETA, make_entry, write_suite
 from tests.support.jobs import finish_next, result, tiny_solution
 from tests.support.pages import rerun, table_rows, text_of, words_in
-from tests.support.teams import signed_in
+from tests.support.teams import make_user, signed_in
 from tests.support.trajectories import entry_with, mini
 
 BOARD = "/suites/small/"
@@ -41,6 +42,9 @@ def test_a_row_shows_the_gravest_caution_and_the_panel_shows_all(client, twenty_
     assert trust_cell(client, entry) == "reported disputed"
     found = panel(client, entry)[1]
     assert all(caution in found for caution in ("Disputed.", "Unverified team.", "Partial."))
+    decisions.disqualify(entry.attempts.get(task__slug=TASKS[1]), "Copied.", make_user(is_staff=True))
+    assert trust_cell(client, entry) == "reported disqualified task"
+    assert "<q>Copied.</q>" in client.get(entry.get_absolute_url()).text
 
 
 @pytest.mark.parametrize(("attempted", "shown"), [(19, "reported"), (18, "reported partial")])
