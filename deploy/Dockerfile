@@ -13,7 +13,7 @@ RUN apt-get update \
     && apt-get install --yes --no-install-recommends git \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --create-home cleanroom \
-    && install --directory --owner cleanroom --mode 700 /data /backups
+    && install --directory --owner cleanroom --mode 700 /data /data/files /backups
 COPY --from=build /opt/cleanroom /opt/cleanroom
 COPY deploy/gunicorn.conf.py deploy/start /opt/cleanroom/
 ENV PATH=/opt/cleanroom/bin:$PATH \
