@@ -28,4 +28,5 @@ def test_with_solutions_the_mail_waits_for_the_last_job(team, mailoutbox):
     assert mailoutbox == []
     finish_next(result(10))
     [mail] = mailoutbox
+    assert "On 1 task, the server's result is far from yours" in mail.body
     assert "12.5%" in mail.body and "Trust            reproduced" in mail.body
