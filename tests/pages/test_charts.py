@@ -49,3 +49,8 @@ def test_a_model_keeps_its_colour(client, small_suite):
     shown.append(client.get("/suites/small/?q=Cy+Own").content.decode())
     colours = [set(re.findall(r"series-\d", text)) for text in shown]
     assert len(colours[0]) == 1 and colours == [colours[0]] * 4
+
+
+def test_the_cost_axis_shows_no_negative_dollars(client, small_suite):
+    make_entry({ALPHA: 5}, model="Free", members={"_stats/cost.json": {ALPHA: 0}})
+    assert client.get(f"{CHARTS}cost.json").json()["layout"]["xaxis"]["rangemode"] == "tozero"

@@ -75,7 +75,7 @@ def _frontier(points: list[_Point]) -> list[_Point]:
 
 def score_against_cost(systems: Sequence[System], metric: Metric, filters: Filters) -> Chart:
     points = _points(systems, _cost_of, metric)
-    axis: Json = {"title": {"text": "Mean cost of a task"}, "tickprefix": "$"}
+    axis: Json = {"title": {"text": "Mean cost of a task"}, "tickprefix": "$", "rangemode": "tozero"}
     if points and points[0].x > 0 and points[-1].x / points[0].x > 20:
         powers = range(math.floor(math.log10(points[0].x)), math.ceil(math.log10(points[-1].x)) + 1)
         ticks = [10.0**power for power in powers[-30:]]
