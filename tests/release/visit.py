@@ -10,8 +10,11 @@ import hashlib
 import io
 import json
 import os
+import re
 import sys
+from datetime import datetime
 from pathlib import Path
+from unittest import mock
 
 import django
 from celery import current_app
@@ -130,7 +133,10 @@ def main(tokens, figures=None):
         hidden = (address for address in visitor.answers if not address.startswith("team "))
         kept = {*hidden, *(address for address, answer in visitor.answers.items() if answer != 404)}
         return {address: visitor.answers[address] for address in kept}
-    answers = {address: visitor.get(*address.split()) for address in figures["answers"]}
+    # Quotas and invitations run out with time, so ask at the moment of the last recorded event.
+    then = max(re.findall(r'"(?:created_)?at": "([^"]+)', json.dumps(figures)))
+    with mock.patch("django.utils.timezone.now", return_value=datetime.fromisoformat(then)):
+        answers = {address: visitor.get(*address.split()) for address in figures["answers"]}
     return {"answers": answers, "later": visitor.carry_on()}
 
 
