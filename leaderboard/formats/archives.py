@@ -123,6 +123,10 @@ def check_gzip(path: Path, budget: int) -> int:
     return total
 
 
+def _damaged(cause: str) -> Unreadable:
+    return Unreadable(f"The archive is damaged or cut off: {cause}.", _SEND_AGAIN)
+
+
 @contextmanager
 def _explain_damage() -> Iterator[None]:
     try:
@@ -197,7 +201,7 @@ class _TarStream:
         if self.header_budget is not None:
             self.header_budget -= size
             if size < 0 or self.header_budget < 0:
-                raise tarfile.ReadError("a header is too long")
+                raise _damaged("a header is too long")
         self.last_read = b"".join(_exactly(self._stream, size))
         self._position += size
         return self.last_read
@@ -207,7 +211,7 @@ class _TarStream:
 
     def seek(self, position: int) -> None:
         if position < self._position:
-            raise tarfile.ReadError("a member overlaps the one before")
+            raise _damaged("a member overlaps the one before")
         for chunk in _exactly(self._stream, position - self._position):
             self._position += len(chunk)
 
@@ -240,18 +244,18 @@ def _tar_members(
         while info := tar.next():
             cast(Any, tar).members.clear()  # `tarfile` keeps every header that it has seen
             if info.size < 0 or len(tar.pax_headers or ()) > _GLOBAL_HEADERS:
-                raise tarfile.ReadError("a header makes no sense")
+                raise _damaged("a header makes no sense")
             charge(max(info.size, tar.offset - info.offset))  # a sparse file is larger than its data
             stream.header_budget = None
             yield info, tar
             stream.header_budget = _HEADER_BYTES
     # `tarfile` takes a damaged header for the end, and would drop the rest without a word.
     if any(stream.last_read):
-        raise tarfile.ReadError("a header is damaged")
+        raise _damaged("a header is damaged")
     while chunk := source.read(MIB):  # reaches the checksum
         charge(len(chunk))
         if chunk.strip(b"\0"):
-            raise tarfile.ReadError("there is more after its end")
+            raise _damaged("there is more after its end")
 
 
 def _add_tar_member(tar: tarfile.TarFile, info: tarfile.TarInfo, tree: Tree) -> None:
