@@ -95,9 +95,9 @@ class Detection(msgspec.Struct, frozen=True):
         if self.skipped:
             return f"Test detection was not checked: {REASONS[self.skipped]}."
         if not self.differing:
-            return f"In {self.compared:,} trial runs, the solution showed no sign of detecting the tests."
-        calls = f"at least {self.differing} of {self.compared:,} trial runs"
-        return f"In {calls}, the solution answered differently when a test started it."
+            return f"The solution gave no sign of detecting the tests, on {self.compared:,} inputs."
+        calls = f"at least {self.differing} of {self.compared:,} inputs"
+        return f"On {calls}, the solution answered differently when a test started it."
 
 
 class Originality(msgspec.Struct, frozen=True):

@@ -42,7 +42,7 @@ def bare_rates_warning(count: int) -> Problem:
         f"{count} of the tasks {'has' if count == 1 else 'have'} only a rate. "
         "A rate does not say which tests passed, so it stays the same if a faulty test is later removed."
     )
-    return Problem("", cause, "Send per-test results to have them counted.", detail=BARE_RATES)
+    return Problem("", cause, "Send per-test results if you have them.", detail=BARE_RATES)
 
 
 def is_in_future(day: date) -> bool:

@@ -245,7 +245,7 @@ def _read_row(
             cause = (
                 f"{task.id} has {active:,} active tests, not {counted.total:,}. Its rate is taken as given."
             )
-            reading.warn(file, cause, "Send per-test results to have them counted.", task=task.id)
+            reading.warn(file, cause, "Send per-test results if you have them.", task=task.id)
         rate = counted.pass_rate
     if rate is None:
         reading.warn(

@@ -27,7 +27,8 @@ LEVELS = list(Trust)
 _MEANINGS = {
     Trust.CITED: "This score was published elsewhere. The server checked nothing.",
     Trust.REPORTED: (
-        "The score is the team's own, or the server tested it but a solution could have faked part of it."
+        "The server has not confirmed this score, which is usually the team's own figure. "
+        "The entry's page says whether any of it was tested."
     ),
     Trust.REPRODUCED: "The server built the team's solution and ran the tests on it.",
     Trust.REPLAYED: "The server repeated the agent's commands offline, and tested the solution they made.",

@@ -179,6 +179,9 @@ def _take_work(attempt: Attempt, given: TaskRun, kept: StoredFiles) -> None:
     if replaces_solution or (loses_trajectory and not attempt.solution):
         for figure in USAGE:
             setattr(attempt, figure, None)
+    if loses_trajectory and not new_trajectory:
+        cause = "A new solution came without a trajectory, so the old solution's trajectory was removed."
+        attempt.entry.warn(cause, "Send the trajectory that made each new solution.")
     if new_trajectory or loses_trajectory:
         attempt.trajectory, attempt.trajectory_sha256 = kept.trajectory, kept.trajectory_sha256
         attempt.steps, attempt.reference_runs, attempt.audit_due, attempt.audit_tries = None, None, None, 0

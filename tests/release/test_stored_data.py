@@ -20,7 +20,7 @@ MAY_DIFFER = [
     r"/hosted-run/ \.holds_key",  # a backup leaves keys out: see the test of that
     r"/jobs/ \.awaiting_audit",  # an upgrade audits every trajectory again
     r"/entries/(queued|gpt)\S* \S+ was '?0(\.\d+)?'?, and is (None|'')$",  # a pending score is now blank
-    r"/entries/reported-\S+ \.warnings\[0\]\.cause",  # reworded
+    r"/entries/reported-\S+ \.warnings\[0\]\.(cause|remedy)",  # reworded
     # Their test that cannot be checked is now left out: see the test of that.
     r"/suites/mixed/board/ ",
     r"/entries/(truthful|overclaimed|weak)-[^/]*/(tasks/\S*|results.csv|tests.csv)? ",

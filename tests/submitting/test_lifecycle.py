@@ -216,6 +216,8 @@ def test_cost_calls_and_findings_stay_with_the_work_that_was_replaced(entry, api
     page = signed_in(owner).get(entry.get_absolute_url()).text
     assert "work that the team has replaced" in words_in(page)
     assert "/trajectory/" not in page
+    [warning] = api.get(f"/api/v1/entries/{entry.slug}/").json()["warnings"]
+    assert "the old solution's trajectory was removed" in warning["cause"]
 
 
 def test_an_entry_that_reuses_an_id_has_none_of_the_deleted_one_s_jobs(entry, small_suite):

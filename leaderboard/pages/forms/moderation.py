@@ -16,7 +16,7 @@ class ReasonForm(forms.Form):
     reason = forms.CharField(
         max_length=REASON_LENGTH,
         widget=forms.Textarea({"rows": 2}),
-        help_text="Shown in the history of each entry that this affects, which is public if the entry is.",
+        help_text="Shown in an entry's history, which is public if the entry is.",
     )
 
 

@@ -61,8 +61,8 @@ class SubmitForm(FileForm):
         label="Leave the replays for later",
         required=False,
         help_text="If you send your agent's logs, the server replays their commands, which can take hours. "
-        "Tick this to have only your solutions tested for now. The replays then start when you publish the "
-        "entry or send it for review, or sooner if you ask on the entry's page.",
+        "Tick this to have only your solutions tested for now. The replays then start when you ask for them "
+        "on the entry's page, or ask to publish it.",
     )
 
     def __init__(self, teams: QuerySet[Team], *args: Any, **kwargs: Any) -> None:

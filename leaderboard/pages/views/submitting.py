@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Any
 
+from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponse
@@ -87,6 +88,7 @@ def _submit_page(request: HttpRequest, form: SubmitForm, status: int = 200) -> H
         "form": form,
         "has_team": caller_of(request).teams().exists(),
         "team_form": TeamForm(),
+        "needs_review": settings.CLEANROOM_REVIEW_ENTRIES,
         "largest": format_bytes(UploadLimits.from_environment().upload_bytes),
     }
     return render(request, "submitting/submit.html", context, status=status)
