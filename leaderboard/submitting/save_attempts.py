@@ -180,8 +180,8 @@ def _take_work(attempt: Attempt, given: TaskRun, kept: StoredFiles) -> None:
         for figure in USAGE:
             setattr(attempt, figure, None)
     if loses_trajectory and not new_trajectory:
-        cause = "A new solution came without a trajectory, so the old solution's trajectory was removed."
-        attempt.entry.warn(cause, "Send the trajectory that made each new solution.")
+        cause, task = "It was removed with the solution that it made.", attempt.task.slug
+        attempt.entry.warn(cause, "Send the new solution's trajectory.", f"{task}/{task}.traj.json")
     if new_trajectory or loses_trajectory:
         attempt.trajectory, attempt.trajectory_sha256 = kept.trajectory, kept.trajectory_sha256
         attempt.steps, attempt.reference_runs, attempt.audit_due, attempt.audit_tries = None, None, None, 0

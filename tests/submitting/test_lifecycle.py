@@ -216,8 +216,18 @@ def test_cost_calls_and_findings_stay_with_the_work_that_was_replaced(entry, api
     page = signed_in(owner).get(entry.get_absolute_url()).text
     assert "work that the team has replaced" in words_in(page)
     assert "/trajectory/" not in page
-    [warning] = api.get(f"/api/v1/entries/{entry.slug}/").json()["warnings"]
-    assert "the old solution's trajectory was removed" in warning["cause"]
+
+
+def test_the_team_is_warned_of_a_removed_trajectory_until_it_sends_another(entry, api):
+    def removed():
+        [warnings] = figures(api, entry, "warnings")
+        return [warning["file"] for warning in warnings if "was removed" in warning["cause"]]
+
+    send(entry, {TRAJECTORY: trajectory("ls")})
+    send(entry, {SOLUTION: SECOND})
+    assert removed() == [TRAJECTORY]
+    send(entry, {TRAJECTORY: trajectory("pwd")})
+    assert removed() == []
 
 
 def test_an_entry_that_reuses_an_id_has_none_of_the_deleted_one_s_jobs(entry, small_suite):

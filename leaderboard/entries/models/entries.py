@@ -188,8 +188,8 @@ class Entry(models.Model):
                 raise Http404("There is no such entry.") from None
             yield
 
-    def warn(self, cause: str, remedy: str) -> None:
-        if (warning := {"file": "", "cause": cause, "remedy": remedy}) not in self.warnings:
+    def warn(self, cause: str, remedy: str, file: str = "") -> None:
+        if (warning := {"file": file, "cause": cause, "remedy": remedy}) not in self.warnings:
             self.warnings = [warning, *self.warnings]
             self.save(update_fields=["warnings"])
 
