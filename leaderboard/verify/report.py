@@ -167,10 +167,10 @@ def _reference_table(tasks: list[TaskVerdict]) -> list[str]:
     ]
     header = (
         "Task",
-        "Passes apart from the tests",
-        "Passes only in their container",
-        "Fails, so left out",
-        "Solution's failures from running apart",
+        "Tests passed from a separate container",
+        "Passed only in the tests' container",
+        "Failed, so left out",
+        "Tests that the solution fails only in a separate container",
     )
     return _table(header, rows)
 

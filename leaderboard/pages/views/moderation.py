@@ -193,7 +193,8 @@ def _confirm_strike(request: HttpRequest, suite: Suite, tests: StruckTests, reas
     count = sum(map(len, matched.values()))
     context = {
         "question": f"Strike {count:,} test{pluralize(count)} of {suite}?",
-        "consequence": "Struck tests no longer count, so every entry is rescored. You can undo this.",
+        "consequence": "Every entry is rescored without these tests. Where a team sent only a task's pass "
+        "rate, that rate stays as it is. You can undo this.",
         "reason": reason,
         "fields": {"suite": suite.slug, "reason": reason, "confirmed": json.dumps(matched)}.items(),
         "back": request.path,
