@@ -143,8 +143,8 @@ def _add_originality(panel: TrustPanel, line: Line, counts: dict[str, int]) -> N
     if line.varied_input_agreement is not None:
         share = percent(line.varied_input_agreement, 0)
         text = (
-            "The server changed the inputs of tests that the solutions pass. They were right on "
-            f"{share} of the changed inputs, where memorised answers would fail."
+            "The server changed the inputs of tests that the solutions pass. The solutions were right "
+            f"on {share} of the changed inputs. A low figure suggests memorised answers."
         )
         panel.found.append(Statement(text, guide))
     if counts["detecting"]:

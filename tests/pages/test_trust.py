@@ -9,6 +9,7 @@ from evaluation.originality.report import Detection, Originality, Overlap, Skip,
 from evaluation.suites.installed import suites_dir
 from leaderboard.catalogue.suites import load_suite
 from leaderboard.entries.models import Finding
+from leaderboard.entries.results import set_disqualified
 from leaderboard.moderation import decisions
 from tests.support.entries import ALPHA, BETA, make_entry, write_suite
 from tests.support.jobs import finish_next, result, tiny_solution
@@ -104,3 +105,10 @@ def test_few_tasks_give_no_intervals_or_breakdowns(client, twenty_tasks):
         for count in (9, 10):
             text = text_of(client.get(f"{address}?task={','.join(TASKS[:count])}"))
             assert [part in text for part in parts] == [count == 10] * len(parts), address
+
+
+def test_the_tests_of_a_disqualified_task_are_not_said_to_have_failed(client, small_suite):
+    entry = make_entry({ALPHA: 20})
+    set_disqualified(entry.attempts.get(), "Copied.")
+    page = client.get(f"{entry.get_absolute_url()}tasks/{ALPHA}/").text
+    assert "No test counts" in page and "test_cli" not in page and "of 20 tests" not in page

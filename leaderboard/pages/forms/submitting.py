@@ -62,7 +62,7 @@ class SubmitForm(FileForm):
         required=False,
         help_text="If you send your agent's logs, the server replays their commands, which can take hours. "
         "Tick this to have only your solutions tested for now. The replays then start when you ask for them "
-        "on the entry's page, or ask to publish it.",
+        "on the entry's page, or at the latest when it is published.",
     )
 
     def __init__(self, teams: QuerySet[Team], *args: Any, **kwargs: Any) -> None:
