@@ -95,7 +95,7 @@ class Detection(msgspec.Struct, frozen=True):
         if self.skipped:
             return f"Test detection was not checked: {REASONS[self.skipped]}."
         if not self.differing:
-            return f"The solution gave no sign of detecting the tests, on {self.compared:,} inputs."
+            return f"On {self.compared:,} inputs, the solution gave no sign of noticing that a test ran it."
         calls = f"at least {self.differing} of {self.compared:,} inputs"
         return f"On {calls}, the solution answered differently when a test started it."
 

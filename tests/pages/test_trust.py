@@ -111,4 +111,5 @@ def test_the_tests_of_a_disqualified_task_are_not_said_to_have_failed(client, sm
     entry = make_entry({ALPHA: 20})
     set_disqualified(entry.attempts.get(), "Copied.")
     page = client.get(f"{entry.get_absolute_url()}tasks/{ALPHA}/").text
-    assert "No test counts" in page and "test_cli" not in page and "of 20 tests" not in page
+    assert "The tests are not counted" in page and "test_cli" not in page and "of 20 tests" not in page
+    assert "0 of 20" not in client.get(entry.get_absolute_url()).text

@@ -155,6 +155,12 @@ def has_result(cell: Cell) -> bool:
 
 
 @register.filter
+def has_counts(cell: Cell) -> bool:
+    """A disqualified task's count of 0 is a penalty, and not what the tests gave."""
+    return has_result(cell) and bool(cell.total) and cell.kind != Kind.DISQUALIFIED
+
+
+@register.filter
 def pass_badge(passed: bool) -> SafeString:
     return small_component("badge", tone="good" if passed else "bad", label="passed" if passed else "failed")
 
