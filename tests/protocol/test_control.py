@@ -66,7 +66,7 @@ def test_a_solution_that_makes_pytest_die_is_scored_and_told(shout, task):
 @pytest.mark.drill
 @pytest.mark.docker
 def test_a_task_whose_tests_never_start_is_our_failure(shout):
-    with pytest.raises(RunnerFailed, match="ran for its own reference"):
+    with pytest.raises(RunnerFailed, match="ran for the original program"):
         shout.evaluate(solution(), shout.task({"words": WORDS | {"eval/run.sh": "#!/bin/sh\nexit 1"}}))
 
 
