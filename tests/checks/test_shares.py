@@ -98,7 +98,8 @@ def test_a_pass_on_a_test_that_the_reference_fails_is_shown_as_left_out(client, 
     assert [test["test"] for test in listed if test["passed"] is None] == SMALL_TESTS[-1:]
     assert text(client, "attempt", entry.slug, ALPHA).count("left out: the original") == 1
     page = text(client, "task", "small", ALPHA)
-    assert all(group in page for group in ("17Tests that run in", "2Tests that work only in", "1 Left out"))
+    groups = ("17Tests that run in a separate container", "2Tests that work only in", "1 Left out")
+    assert all(group in page for group in groups)
 
 
 def test_a_forger_earns_nothing_from_tests_that_the_reference_never_passes(client, small_suite):

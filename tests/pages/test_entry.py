@@ -93,7 +93,7 @@ def test_each_odd_result_explains_itself(client, small_suite):
     set_disqualified(entry.attempts.get(task__slug=ALPHA), "It wraps the tool.")
     strike_tests(small_suite, {BETA: SMALL_TESTS[:2]}, "They need the network.")
     text = text_of(client.get(attempt_page(entry)))
-    assert "so it scores 0." in text and "reason: It wraps the tool." in text
+    assert "scores 0. The moderator\u2019s reason: It wraps the tool." in text
     assert "results 75.00%, and this site gives 100.00%. It lists more." in text
     assert "cannot tell which tests passed" in text_of(client.get(attempt_page(entry, BETA)))
     assert "No result yet" in text_of(client.get(attempt_page(entry, GAMMA)))

@@ -113,3 +113,10 @@ def test_the_tests_of_a_disqualified_task_are_not_said_to_have_failed(client, sm
     page = client.get(f"{entry.get_absolute_url()}tasks/{ALPHA}/").text
     assert "The tests are not counted" in page and "test_cli" not in page and "of 20 tests" not in page
     assert "0 of 20" not in client.get(entry.get_absolute_url()).text
+
+
+@pytest.mark.parametrize("costs", [{}, {"_stats/cost.json": {ALPHA: 2}}])
+def test_readers_and_moderators_are_told_how_a_stated_cost_was_found(small_suite, moderator, costs):
+    entry = make_entry({ALPHA: 20}, members=costs)
+    for address in (entry.get_absolute_url(), f"/moderation/entries/{entry.slug}/"):
+        assert ("measured or estimated" in signed_in(moderator).get(address).text) == bool(costs), address

@@ -20,7 +20,7 @@ MAY_DIFFER = [
     r"/hosted-run/ \.holds_key",  # a backup leaves keys out: see the test of that
     r"/jobs/ \.awaiting_audit",  # an upgrade audits every trajectory again
     r"/entries/(queued|gpt)\S* \S+ was '?0(\.\d+)?'?, and is (None|'')$",  # a pending score is now blank
-    r"/entries/reported-\S+ \.warnings\[0\]\.(cause|remedy)",  # reworded
+    r"/entries/reported-\S+ \.warnings\[0\]\.(cause|remedy)",  # reworded: see the test of that
     # Their test that cannot be checked is now left out: see the test of that.
     r"/suites/mixed/board/ ",
     r"/entries/(truthful|overclaimed|weak)-[^/]*/(tasks/\S*|results.csv|tests.csv)? ",
@@ -97,6 +97,13 @@ def test_stored_results_are_rescored_without_the_tests_that_cannot_be_checked(si
     figures = {row["model"]: (row["rank"], round(row["mean_pass_rate"], 2)) for row in board["results"]}
     assert figures == {"Overclaimed": (1, 1), "Truthful": (1, 1), "Weak": (3, 0.67)}
     assert [row["trust"] for row in board["results"]] == ["reported", "reported", "reproduced"]
+
+
+def test_the_warning_about_bare_rates_is_reworded(site):
+    [entry] = site.answer("^team /api/v1/entries/reported-[^/]*/$")
+    warning = entry["warnings"][0]
+    assert warning["cause"].startswith("3 of the tasks have only a rate. A rate does not say which tests")
+    assert warning["remedy"] == "Send per-test results if you have them."
 
 
 def test_only_what_is_pending_has_no_score(site):
